@@ -1,0 +1,3 @@
+from toten.cli.app import main
+
+main()

@@ -1,0 +1,60 @@
+"""Loads the user's own Python files, and the tools in them."""
+
+import importlib.util
+import inspect
+import sys
+import traceback
+from collections.abc import Iterable
+from contextlib import redirect_stdout
+from pathlib import Path
+from types import ModuleType
+
+from toten.errors import UsageError, describe
+from toten.tools.function import ToolLike
+from toten.tools.tool import Tool
+
+
+def load_module(path: Path) -> ModuleType:
+    """Import a file as `python FILE` would find its neighbours, but not as `__main__`."""
+    path = path.expanduser()
+    name = path.stem if path.stem.isidentifier() and not importlib.util.find_spec(path.stem) else f"_toten_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name.replace(".", "_"), path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise UsageError(f"There is no Python file {path}")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        with redirect_stdout(sys.stderr):
+            spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        raise UsageError(f"Cannot import {path}{f', line {lines[-1]}' if lines else ''}: {describe(error)}") from error
+    return module
+
+
+def tools_in(path: Path) -> list[ToolLike]:
+    """A file's `TOOLS` list, or else its public functions and `Tool`s."""
+    module = load_module(path)
+    if hasattr(module, "TOOLS"):
+        if not isinstance(module.TOOLS, list | tuple):
+            raise UsageError(f"TOOLS in {path} must be a list of functions")
+        return list(module.TOOLS)
+    tools = [
+        value
+        for name, value in vars(module).items()
+        if not name.startswith("_")
+        and (isinstance(value, Tool) or (_is_function(value) and value.__module__ == module.__name__))
+    ]
+    if not tools:
+        raise UsageError(f"{path} has no TOOLS list and no public functions")
+    return tools
+
+
+def _is_function(value: object) -> bool:
+    return callable(value) and not inspect.isclass(value) and inspect.isfunction(inspect.unwrap(value))
+
+
+def load_tools(specs: Iterable[str]) -> list[ToolLike]:
+    """The tools that `--tools` names. One value may list several, with commas between."""
+    names = [name for spec in specs for name in ([spec] if Path(spec).is_file() else spec.split(","))]
+    return [each for name in dict.fromkeys(map(str.strip, names)) if name for each in tools_in(Path(name))]

@@ -1,0 +1,116 @@
+"""A Python annotation as a validator and a JSON Schema."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from types import GenericAlias
+from typing import Any, Literal
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic._internal import _generate_schema
+from pydantic.json_schema import GenerateJsonSchema
+
+from toten.errors import UsageError
+
+Schema = dict[str, Any]
+
+_BUILDING = threading.RLock()
+
+
+class Declared:
+    """A type that the user wrote: of a parameter, a result or an output."""
+
+    def __init__(self, annotation: Any) -> None:
+        # pydantic takes no config for a model or a dataclass, but it does for a tuple that holds one.
+        boxed: Any = GenericAlias(tuple, (annotation,))
+        try:
+            with _stdlib_typed_dicts():
+                self._adapter = TypeAdapter(boxed, config=ConfigDict(arbitrary_types_allowed=True))
+                self._adapter.rebuild()
+        except (PydanticUserError, NameError, TypeError) as error:
+            raise UsageError(f"pydantic cannot validate the type {annotation!r}: {error}") from error
+
+    def validate(self, value: Any) -> Any:
+        """The value as the declared type. Raises `ValueError`, with a message that a model can act on."""
+        try:
+            return self._adapter.validate_python((value,), by_name=True)[0]
+        except ValidationError as error:
+            raise ValueError(explain(error, skip=1)) from None
+
+    @cached_property
+    def input_schema(self) -> Schema:
+        """What the type accepts."""
+        return self._schema("validation")
+
+    @cached_property
+    def output_schema(self) -> Schema:
+        """What a value of the type looks like to a plan."""
+        return self._schema("serialization")
+
+    def _schema(self, mode: Literal["validation", "serialization"]) -> Schema:
+        boxed = self._adapter.json_schema(mode=mode, by_alias=mode == "validation", schema_generator=_Generator)
+        return with_definitions(boxed["prefixItems"][0], boxed)
+
+
+def declare(annotation: Any) -> Declared:
+    """The `Declared` for an annotation, built once."""
+    try:
+        # Unions compare equal in any order, but validate in the order written.
+        return _declare(annotation, repr(annotation))
+    except TypeError:
+        return Declared(annotation)
+
+
+@lru_cache(maxsize=1024)
+def _declare(annotation: Any, _spelling: str) -> Declared:
+    return Declared(annotation)
+
+
+def object_schema(fields: Mapping[str, Declared]) -> Schema:
+    """One schema for several types, whose definitions cannot clash."""
+    boxes, definitions = TypeAdapter.json_schemas(
+        [(name, "validation", declared._adapter) for name, declared in fields.items()], schema_generator=_Generator
+    )
+    properties = {name: box["prefixItems"][0] for (name, _), box in boxes.items()}
+    return {"type": "object", "properties": properties, **definitions}
+
+
+def with_definitions(part: Schema, whole: Schema) -> Schema:
+    """A part of a schema, made to stand alone."""
+    return {**part, **{key: whole[key] for key in ("$defs", "definitions") if key in whole}}
+
+
+def explain(error: ValidationError, skip: int = 0) -> str:
+    """pydantic's first few complaints, without its links and without the values, which may be secret."""
+    found = [(".".join(map(str, each["loc"][skip:])), each["msg"]) for each in error.errors()[:5]]
+    return "; ".join(f"{place}: {message}" if place else message for place, message in found)
+
+
+class _Generator(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+        return {"title": schema["cls"].__name__} if "cls" in schema else {}
+
+    def decimal_schema(self, schema: Any) -> Schema:
+        bounds = {key: float(schema[key]) for key in ("ge", "gt", "le", "lt") if key in schema}
+        return self.float_schema({"type": "float", **bounds})  # type: ignore[typeddict-item]
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@contextmanager
+def _stdlib_typed_dicts() -> Iterator[None]:
+    """Let pydantic take `typing.TypedDict` on Python 3.11, at any depth, for the length of one build.
+
+    It refuses only because 3.11 hides a TypedDict's bases, from which it would inherit config.
+    """
+    with _BUILDING:
+        before = _generate_schema._SUPPORTS_TYPEDDICT
+        _generate_schema._SUPPORTS_TYPEDDICT = True
+        try:
+            yield
+        finally:
+            _generate_schema._SUPPORTS_TYPEDDICT = before

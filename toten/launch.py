@@ -1,0 +1,187 @@
+"""Starts a run or takes one up again, drives it through the cycle, and records how it ended."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from toten.cycle import cycle
+from toten.errors import TotenError, TraceError, UsageError, describe
+from toten.phases.actor import Actor
+from toten.phases.critic import Critic, Ending
+from toten.phases.planner import Planner
+from toten.phases.setup import Setup
+from toten.result import AgentLoopResult
+from toten.run import threads
+from toten.run.context import RunContext
+from toten.run.given import WHOLE, Binding, Context, capture_context
+from toten.run.journal import Journal
+from toten.run.run import Run
+from toten.run.stops import Paused, Stopped
+from toten.tools.gate import Lost
+from toten.trace.events import RunFinished, RunResumed, RunStarted
+from toten.trace.logs import bound_for_tools
+from toten.trace.plain import original, plain
+from toten.trace.state import AgentLoopState
+from toten.trace.values import capture, fit, rebuild
+from toten.types import Decision, Pending, Result, Status
+
+MAX_GOAL_CHARS = 1_000_000
+
+
+def new_id() -> str:
+    """A run's id. It is random throughout, so that a short prefix names the run."""
+    return os.urandom(12).hex()
+
+
+def begin(
+    setup: Setup,
+    goal: str,
+    context: Context = None,
+    *,
+    deps: Any = None,
+    run_id: str | None = None,
+    parent: RunContext | None = None,
+    labels: Mapping[str, Any] | None = None,
+) -> Run:
+    """A new run, with its first event recorded."""
+    if not isinstance(goal, str) or not goal.strip():
+        raise UsageError("The goal is empty; say in words what you want done")
+    if len(goal) > MAX_GOAL_CHARS:
+        raise UsageError(f"The goal is longer than {MAX_GOAL_CHARS:,} characters; pass large text as context")
+    entries, run_id = capture_context(context), run_id or new_id()
+    json = {name: entry.json for name, entry in entries.items()}
+    started = RunStarted(
+        run_id=run_id,
+        correlation_id=parent.correlation_id if parent else setup.correlation_id or new_id(),
+        goal=capture(goal).json,
+        context=json if isinstance(context, Mapping) else json.get(WHOLE),
+        context_recipes={name: entry.recipe for name, entry in entries.items() if entry.recipe},
+        name=setup.name,
+        models=setup.models,
+        tools=setup.toolset.digests,
+        output_schema=setup.output.input_schema if setup.output else None,
+        max_iterations=setup.max_iterations,
+        parent_run_id=parent.run_id if parent else None,
+        parent_address=parent.address if parent else None,
+        labels=dict(labels or {}),
+    )
+    run = Run(Journal.begin(started, setup.store, setup.listeners), started, setup.limits, deps, parent and parent.run)
+    _bind_context(run, {name: entry.data for name, entry in entries.items()})
+    run.journal.record(started)
+    return run
+
+
+def take_up(
+    setup: Setup,
+    state: AgentLoopState,
+    decisions: Mapping[str, Decision] | None = None,
+    *,
+    deps: Any = None,
+    parent: RunContext | None = None,
+) -> Run:
+    """A run that carries on from a trace, which itself is left as it is."""
+    started, digests = state.started, setup.toolset.digests
+    if changed := [name for name, digest in started.tools.items() if digests.get(name) != digest]:
+        raise UsageError(f"Cannot resume: these tools are missing or have other schemas now: {', '.join(changed)}")
+    if started.output_schema != (setup.output.input_schema if setup.output else None):
+        raise UsageError("Cannot resume: pass the output_type that the run began with")
+    run = Run(Journal.reopen(state, setup.store, setup.listeners), started, setup.limits, deps, parent and parent.run)
+    run.decisions.verify(decisions or {})
+    if state.status is Status.APPROVED:
+        return run
+    run.max_iterations = max(setup.max_iterations, len(state.iterations))
+    run.journal.record(RunResumed(max_iterations=run.max_iterations))
+    for address, decision in (decisions or {}).items():
+        run.decisions.give(address, decision)
+    _bind_context(run, {name: _recorded_entry(run, name) for name in run.context})
+    return run
+
+
+def _bind_context(run: Run, entries: dict[str, Any]) -> None:
+    if entries:
+        lost = next((value for value in entries.values() if isinstance(value, Lost)), None)
+        run.names[WHOLE] = Binding(lost or entries)
+        run.names.update((name, Binding(value)) for name, value in entries.items())
+
+
+def _recorded_entry(run: Run, name: str) -> Any:
+    recipe, address = run.started.context_recipes.get(name), f"{WHOLE}/{name}"
+    if recipe is None or recipe.exact:
+        return rebuild(run.context[name], recipe)
+    if isinstance(decision := run.decisions.on(address), Result):
+        return plain(decision.value)
+    message = f"The context's {name} could not be stored; give it with Result(value)."
+    return Lost(Pending(id=address, tool=WHOLE, arguments={}, reason="lost_value", message=message))
+
+
+async def drive(setup: Setup, run: Run) -> AgentLoopResult[Any]:
+    """Run the cycle to an ending. Errors and cancellation are recorded, and then raised with the `state`."""
+    if run.state.status is Status.APPROVED:
+        return _approved_before(setup, run.state)
+    pending: list[Pending] = []
+    try:
+        ending = await _within_time(setup, run)
+    except Stopped as stop:
+        ending, pending = Ending(stop.status, stop.reason), stop.pending if isinstance(stop, Paused) else []
+    except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
+        vars(error)["state"] = run.state
+        with suppress(Exception):  # the store or a listener may be the very thing that failed
+            _finish(run, _ending_for(error), [])
+        raise
+    _finish(run, ending, pending)
+    return AgentLoopResult(ending.status, str(run.state.final_answer), ending.output, run.state)
+
+
+async def _within_time(setup: Setup, run: Run) -> Ending:
+    deadline = asyncio.timeout(run.limits.seconds)
+    try:
+        async with deadline:
+            with bound_for_tools(run.state.run_id, run.state.correlation_id):
+                run.instructions = await _instructions(setup, run)
+                return await cycle(run, Planner(setup), Actor(setup, run), Critic(setup))
+    except TimeoutError:
+        if deadline.expired():
+            raise Stopped(Status.LIMIT, f"The run reached its limit of {run.limits.seconds:g} seconds.") from None
+        raise
+
+
+async def _instructions(setup: Setup, run: Run) -> str:
+    source = setup.instructions
+    if callable(source):
+        source = await threads.call(source, *[RunContext(run, "")][: len(inspect.signature(source).parameters)])
+    return str(capture(source or "").json)
+
+
+def _ending_for(error: BaseException) -> Ending:
+    if not isinstance(error, Exception):
+        return Ending(Status.CANCELLED, "The run was cancelled.")
+    return Ending(Status.FAILED, str(error) if isinstance(error, TotenError) else describe(error))
+
+
+def _finish(run: Run, ending: Ending, pending: list[Pending]) -> None:
+    output = capture(ending.output)
+    finished = RunFinished(
+        status=ending.status,
+        final_answer=capture(ending.final_answer).json,
+        output=output.json,
+        output_recipe=output.recipe,
+        pending=pending,
+    )
+    try:
+        run.journal.record(finished)
+    except TotenError as error:
+        error.state = run.state
+        raise
+
+
+def _approved_before(setup: Setup, state: AgentLoopState) -> AgentLoopResult[Any]:
+    finished = next(event for event in reversed(state.events) if isinstance(event, RunFinished))
+    data = rebuild(finished.output, finished.output_recipe)
+    try:
+        output = fit(data, setup.output.validate) if setup.output else original(data)
+    except ValueError as error:
+        raise TraceError(f"The run is approved already, but its output cannot be rebuilt: {error}") from None
+    return AgentLoopResult(finished.status, finished.final_answer, output, state)

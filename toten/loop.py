@@ -1,0 +1,169 @@
+"""`AgenticLoop`, the public face."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
+
+from typing_extensions import TypeForm
+
+from toten import launch
+from toten.declared import declare
+from toten.errors import UsageError
+from toten.models.named import ModelLike, as_model
+from toten.phases.setup import Check, Instructions, Setup
+from toten.result import AgentLoopResult, Output
+from toten.run.blocking import block_on
+from toten.run.given import Context
+from toten.run.journal import Listener
+from toten.run.limits import Limits
+from toten.tools.function import ToolLike
+from toten.tools.toolset import Tools
+from toten.trace.events import Event, RunFinished
+from toten.trace.state import AgentLoopState
+from toten.trace.store import Store
+from toten.types import Decision
+
+T = TypeVar("T")
+
+
+class _Default(Enum):
+    MODEL = "the loop's model"
+
+
+class RunOptions(TypedDict, total=False):
+    """What one run may set for itself."""
+
+    deps: Any
+    max_iterations: int | None
+    limits: Limits | None
+    correlation_id: str | None
+
+
+class ResumeOptions(TypedDict, total=False):
+    """What a resumed run may set for itself."""
+
+    decisions: Mapping[str, Decision] | None
+    deps: Any
+    max_iterations: int | None
+    limits: Limits | None
+    output_type: Any
+
+
+class AgenticLoop(Generic[Output]):
+    """Runs goals through Plan → Act → Critic. It holds configuration only, so it serves many runs and threads."""
+
+    def __init__(
+        self,
+        model: ModelLike,
+        tools: Iterable[ToolLike] | Mapping[str, ToolLike] = (),
+        *,
+        instructions: Instructions = "",
+        output_type: TypeForm[Output] | None = None,
+        planner: ModelLike | _Default = _Default.MODEL,
+        actor: ModelLike | _Default = _Default.MODEL,
+        critic: ModelLike | _Default | None = _Default.MODEL,
+        checks: Sequence[Check] = (),
+        max_iterations: int = 6,
+        limits: Limits | None = None,
+        store: Store | None = None,
+        on_event: Listener | None = None,
+        prompts: Mapping[str, str] | None = None,
+        correlation_id: str | None = None,
+        name: str | None = None,
+        description: str | None = None,
+    ) -> None:
+        self.model = as_model(model)
+        self.tools = Tools(tools)
+        self.name = name
+        self.description = description
+        self._setup = Setup(
+            planner=self.model if planner is _Default.MODEL else as_model(planner),
+            actor=self.model if actor is _Default.MODEL else as_model(actor),
+            critic=self.model if critic is _Default.MODEL else None if critic is None else as_model(critic),
+            toolset=self.tools.snapshot,
+            instructions=instructions,
+            output=None if output_type is None else declare(output_type),
+            checks=checks,
+            max_iterations=max_iterations,
+            limits=limits or Limits(),
+            store=store,
+            listeners=[on_event] if on_event else [],
+            prompts=dict(prompts or {}),
+            correlation_id=correlation_id,
+            name=name,
+        )
+
+    def setup(self, output_type: Any = None, **changes: Any) -> Setup:
+        """The configuration as it stands now, with one run's own settings. Those that are `None` change nothing."""
+        changes = {name: value for name, value in changes.items() if value is not None}
+        if output_type is not None:
+            changes["output"] = declare(output_type)
+        if self.tools.snapshot is not self._setup.toolset:
+            changes["toolset"] = self.tools.snapshot
+        return replace(self._setup, **changes) if changes else self._setup
+
+    @overload
+    def run(self, goal: str, context: Context = None, **options: Unpack[RunOptions]) -> AgentLoopResult[Output]: ...
+    @overload
+    def run(
+        self, goal: str, context: Context = None, *, output_type: TypeForm[T], **options: Unpack[RunOptions]
+    ) -> AgentLoopResult[T]: ...
+    def run(self, goal: str, context: Context = None, **options: Any) -> AgentLoopResult[Any]:
+        """Run a goal to its end. This works inside a running event loop too."""
+        return block_on(self.arun(goal, context, **options))
+
+    @overload
+    async def arun(
+        self, goal: str, context: Context = None, **options: Unpack[RunOptions]
+    ) -> AgentLoopResult[Output]: ...
+    @overload
+    async def arun(
+        self, goal: str, context: Context = None, *, output_type: TypeForm[T], **options: Unpack[RunOptions]
+    ) -> AgentLoopResult[T]: ...
+    async def arun(self, goal: str, context: Context = None, *, deps: Any = None, **options: Any) -> Any:
+        """Run a goal to its end."""
+        setup = self.setup(**options)
+        return await launch.drive(setup, launch.begin(setup, goal, context, deps=deps))
+
+    async def stream(
+        self, goal: str, context: Context = None, *, output_type: Any = None, **options: Unpack[RunOptions]
+    ) -> AsyncIterator[Event]:
+        """The run's events as they happen. The last has the `result`, and leaving early cancels the run."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        deps = options.pop("deps", None)
+        setup = self.setup(output_type, listeners=[*self._setup.listeners, events.put_nowait], **options)
+        run = launch.begin(setup, goal, context, deps=deps)
+        running = asyncio.create_task(launch.drive(setup, run))
+        running.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                if isinstance(event, RunFinished) and event.run_id == run.state.run_id:
+                    event = event.model_copy(update={"result": await running})
+                yield event
+            await running
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+
+    def resume(self, run: str | AgentLoopState, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
+        """Carry on from a state, or from a run in the store. Finished work is not done again."""
+        return block_on(self.aresume(run, **options))
+
+    async def aresume(self, run: str | AgentLoopState, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
+        """Carry on from a state, or from a run in the store. Finished work is not done again."""
+        decisions, deps = options.pop("decisions", None), options.pop("deps", None)
+        state = self._state(run)
+        options["max_iterations"] = options.get("max_iterations") or max(
+            state.started.max_iterations, self._setup.max_iterations
+        )
+        setup = self.setup(**options)
+        return await launch.drive(setup, launch.take_up(setup, state, decisions, deps=deps))
+
+    def _state(self, run: str | AgentLoopState) -> AgentLoopState:
+        if isinstance(run, AgentLoopState):
+            return run
+        if self._setup.store is None:
+            raise UsageError("This loop has no store to find a run in; give it one, or pass the run's state")
+        return self._setup.store.load(run)

@@ -1,0 +1,1 @@
+"""The `Model` interface, the servers behind it, and structured replies."""

@@ -1,0 +1,93 @@
+"""`LocalModel`, which starts llama.cpp's server on first use and then talks to it like any other."""
+
+import asyncio
+import os
+import secrets
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from toten.errors import ProviderError, UsageError, missing_extra
+from toten.messages import Reply
+from toten.models.model import Delta, Model, Request
+from toten.models.openai import OpenAIModel
+from toten.models.profiles import SMALL
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MAX_REPLY_TOKENS = 1024
+_PACKAGES = ("xllamacpp", "gguf", "huggingface_hub", "safetensors", "ml_dtypes", "filelock")
+
+
+def is_installed() -> bool:
+    """Whether the `local` extra is there."""
+    return all(map(find_spec, _PACKAGES))
+
+
+@cache
+def local_model(source: str = "") -> "LocalModel":
+    """The process's one copy of a model, which is too large to load twice."""
+    return LocalModel(source or DEFAULT_MODEL)
+
+
+class LocalModel(Model):
+    """A GGUF file or a Hugging Face repository, run on this machine."""
+
+    profile = SMALL
+
+    def __init__(self, source: str = DEFAULT_MODEL) -> None:
+        if not is_installed():
+            raise missing_extra("local", "The embedded model")
+        self.name = "local" if source == DEFAULT_MODEL else f"local:{source}"
+        self.source = source
+        self._lock = threading.Lock()
+        self._loading: Future[OpenAIModel] | None = None
+
+    async def stream(self, request: Request) -> AsyncIterator[Delta | Reply]:
+        loading = self._load()
+        if not loading.done():
+            yield Delta("loading the model", "progress")
+            await asyncio.wait([asyncio.wrap_future(loading)])
+        async for part in loading.result().stream(request):
+            if isinstance(part, Reply):
+                part.usage = part.usage.model_copy(update={"cost": 0.0})
+            yield part
+
+    def _load(self) -> Future[OpenAIModel]:
+        with self._lock:
+            if self._loading is None or (self._loading.done() and self._loading.exception()):
+                self._loading = Future()
+                # A daemon, so that Ctrl-C need not wait for a download.
+                threading.Thread(target=self._start, args=[self._loading], daemon=True).start()
+            return self._loading
+
+    def _start(self, loading: Future[OpenAIModel]) -> None:
+        from toten.models.local.weights import gguf_file
+
+        try:
+            loading.set_result(self._serve(gguf_file(self.source)))
+        except (UsageError, ProviderError) as error:
+            loading.set_exception(error)
+        except Exception as error:
+            loading.set_exception(ProviderError(f"Cannot load the model {self.source}: {error}"))
+
+    def _serve(self, weights: Path) -> OpenAIModel:
+        import xllamacpp
+
+        key = secrets.token_urlsafe()  # without one, any program or web page on this machine could use the server
+        params = xllamacpp.CommonParams()
+        params.model.path = str(weights)
+        params.api_keys = [key]
+        params.verbosity = -1
+        params.ui = False
+        params.warmup = False
+        # A slot each for planner, critic and the rest, so that each keeps its own prompt's beginning in the cache.
+        params.n_parallel = 3
+        params.n_ctx = self.profile.context_tokens * params.n_parallel
+        if hasattr(os, "sched_getaffinity") and (cores := len(os.sched_getaffinity(0))) <= 4:
+            params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
+        self._server = xllamacpp.Server(params)
+        options = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
+        return OpenAIModel(self.name, base_url=f"{self._server.listening_address}/v1", api_key=key, options=options)

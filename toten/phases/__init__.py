@@ -1,0 +1,1 @@
+"""The planner, the actor and the critic, and their prompts."""

@@ -1,0 +1,98 @@
+"""The planner: asks for a plan, and has it mended until the checker passes it."""
+
+from functools import partial
+from itertools import count
+
+from toten.messages import Message
+from toten.models.structured import Form, model_form
+from toten.phases import briefing
+from toten.phases.actor import FORMS
+from toten.phases.notes import unsourced
+from toten.phases.setup import Setup
+from toten.plan.check import check
+from toten.plan.expressions import Vocabulary
+from toten.plan.nodes import PlanError, Program, Reach
+from toten.run.consult import Unusable, obtain
+from toten.run.run import Run
+from toten.tools.shape import Shape
+from toten.trace.events import PlanWritten, StepOutline
+from toten.trace.preview import preview
+from toten.trace.state import Iteration
+from toten.types import Plan
+
+
+class Planner:
+    """Writes each iteration's plan."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.vocabulary = Vocabulary(setup.toolset.by_alias, FORMS)
+
+    async def plan(self, run: Run) -> Program | Unusable:
+        """A checked program, or why there is none after two repairs."""
+        address, form, tries = f"{run.iteration}/plan", model_form(Plan), count(1)
+
+        def read(text: str) -> Program:
+            at = f"{address}/{next(tries)}"
+            return self.accept(run, at, form.read(text))
+
+        try:
+            checked = Form(read, form.schema, form.grammar)
+            return await obtain(run, address, "planner", self.setup.planner, partial(self._messages, run), checked)
+        except Unusable as unusable:
+            return unusable
+
+    def accept(self, run: Run, address: str, plan: Plan) -> Program:
+        """Check a plan and record the outcome. Raises `ValueError` with what the model must mend."""
+        try:
+            program = check(plan, self.vocabulary, run.names, self.setup.output)
+        except PlanError as error:
+            run.journal.note(PlanWritten(address=address, plan=plan, problems=error.problems))
+            problems = "\n".join(f"- {problem}" for problem in error.problems)
+            raise ValueError(f"The plan did not run. Write it again, with these problems mended:\n{problems}") from None
+        steps = [
+            StepOutline(address=f"{run.iteration}/{each.index}", name=each.name, source=each.source)
+            for each in program.statements
+            if each is not program.answer or each.node.reach > Reach.PURE
+        ]
+        run.journal.note(PlanWritten(address=address, plan=plan, steps=steps, notes=unsourced(run, program)))
+        return program
+
+    def _messages(self, run: Run, room: int) -> list[Message]:
+        setup = self.setup
+        system = briefing.sections(
+            setup.prompt("planner"),
+            briefing.titled("Tools", "\n".join(setup.toolset.entries.values()) or "none"),
+            briefing.titled("Instructions", run.instructions),
+        )
+        request = briefing.sections(
+            briefing.context(run, room),
+            f"Goal: {run.state.goal}",
+            f"The answer must be: {Shape(setup.output.input_schema).spell(documented=True)}" if setup.output else None,
+            *self._earlier(run, room),
+        )
+        return [
+            Message(role="system", content=system),
+            *run.history,
+            Message(role="user", content=request, files=tuple(run.files)),
+        ]
+
+    def _earlier(self, run: Run, room: int) -> list[str]:
+        if not (earlier := run.earlier):
+            return []
+        # The latest iteration matters most, and gets half of the room.
+        shares = [*[room // 2 // max(len(earlier) - 1, 1)] * (len(earlier) - 1), room // 2 if earlier[1:] else room]
+        closing = (
+            "Write the next plan. Finished steps keep their names, so use their results instead of calling again. "
+            "To repeat an effect on purpose, write again(call)."
+        )
+        return [*map(_account, earlier, shares), closing]
+
+
+def _account(iteration: Iteration, room: int) -> str:
+    lines = [f"Plan {iteration.number}:", briefing.evidence(iteration.steps, room)]
+    if iteration.answered and iteration.plan:
+        lines.append(f"answer: {str(iteration.plan.answer)[:500]} → {preview(iteration.answer, room // 4)}")
+    if verdict := iteration.verdict:
+        lines.append(f"Not approved: {(verdict.feedback or verdict.reasoning)[: max(room, 2000)]}")
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,67 @@
+"""Python's three ways to format text, with no way into attributes and no unbounded widths."""
+
+import re
+import string
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from toten.plan.budget import TooMuch
+from toten.trace.plain import in_order
+
+MAX_WIDTH = 10_000
+_MAX_FORMATTED = 50_000_000
+_PERCENT_SPEC = re.compile(r"%(\([^)]*\))?([^a-zA-Z%]*)[a-zA-Z%]")
+
+
+def _check_widths(spec: str) -> None:
+    if "*" in spec[1:] or any(len(digits) > 20 or int(digits) > MAX_WIDTH for digits in re.findall(r"\d+", spec)):
+        raise TooMuch(f"a format's width or precision can be at most {MAX_WIDTH:,}")
+
+
+def text_of(value: Any = "") -> str:
+    """`str`, but the same in every process for a set."""
+    if isinstance(value, set) and value:
+        return "{" + repr(in_order(value))[1:-1] + "}"
+    return str(value)
+
+
+def format_value(value: Any, spec: str = "", /) -> str:
+    _check_widths(spec)
+    return format(value, spec) if spec else text_of(value)
+
+
+def percent(template: str, values: Any) -> str:
+    size = 0
+    for key, spec in _PERCENT_SPEC.findall(template):
+        _check_widths(f"%{spec}")
+        size += (MAX_WIDTH if spec else 0) + (len(str(values.get(key[1:-1]))) if isinstance(values, dict) else 0)
+        _check_size(size)
+    if re.search(r"%\([^)]*\(", template):
+        raise ValueError("a format's key cannot hold brackets")
+    return template % values
+
+
+def _check_size(size: int) -> None:
+    if size > _MAX_FORMATTED:
+        raise TooMuch("the formatted text would be too long")
+
+
+class _Formatter(string.Formatter):
+    size = 0
+
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        first, *path = re.split(r"[.\[]", field_name.replace("]", ""))
+        value = args[int(first)] if first.isdigit() else kwargs[first]
+        for key in path:
+            value = value[int(key) if key.isdigit() else key]
+        return value, first
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        text = format_value(value, format_spec)
+        self.size += len(text)
+        _check_size(self.size)
+        return text
+
+
+def format_template(template: str, /, *args: Any, **kwargs: Any) -> str:
+    return _Formatter().vformat(template, args, kwargs)

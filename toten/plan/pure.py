@@ -1,0 +1,94 @@
+"""Evaluates expressions that make no calls."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from toten.errors import describe
+from toten.plan import nodes as n
+from toten.plan.budget import Budget
+from toten.plan.operations import OPERATIONS, elements
+
+Scope = dict[str, Any]
+_PYTHONS_OWN = (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
+
+
+class EvaluationError(Exception):
+    """An expression failed, as it would have in Python."""
+
+
+def apply(node: n.Apply, args: list[Any], keywords: dict[str, Any], budget: Budget) -> Any:
+    """The node's operation on the values of its parts."""
+    try:
+        return OPERATIONS[node.operation].apply(budget, args[0] if node.spread else args, keywords)
+    except _PYTHONS_OWN as error:
+        raise EvaluationError(describe(error)[:1000]) from None
+
+
+def items_of(value: Any) -> list[Any]:
+    try:
+        return list(elements(value))
+    except TypeError as error:
+        raise EvaluationError(describe(error)) from None
+
+
+def bind(target: n.Target, value: Any) -> Scope:
+    """The names that an assignment or a loop gives to a value or to its parts."""
+    if isinstance(target, str):
+        return {target: value}
+    if not target:
+        return {}
+    parts = items_of(value)
+    if len(parts) != len(target):
+        raise EvaluationError(f"ValueError: cannot unpack {len(parts)} values into {len(target)} names")
+    return {name: part for inner, item in zip(target, parts, strict=True) for name, part in bind(inner, item).items()}
+
+
+class Pure:
+    """`look_up` gives the value of a name from outside the expression."""
+
+    def __init__(self, look_up: Callable[[n.Reference], Any], budget: Budget) -> None:
+        self.look_up = look_up
+        self.budget = budget
+
+    def value(self, node: n.Node, scope: Scope) -> Any:
+        match node:
+            case n.Constant():
+                return node.value
+            case n.Local():
+                return scope[node.name]
+            case n.Apply():
+                self.budget.spend(1)
+                args = [self.value(each, scope) for each in node.arguments]
+                keywords = {name: self.value(each, scope) for name, each in node.keywords.items()}
+                return apply(node, args, keywords, self.budget)
+            case n.Reference():
+                return self.look_up(node)
+            case n.Choice():
+                return self.value(node.then if self.value(node.test, scope) else node.otherwise, scope)
+            case n.Logic():
+                for operand in node.operands:
+                    self.budget.spend(1)
+                    if bool(value := self.value(operand, scope)) == node.stops_at:
+                        break
+                return value
+            case n.Each():
+                values = self._each(node, scope)
+                if node.lazy:
+                    return values
+                self.budget.weigh(made := list(values))
+                return made
+            case n.Attempt():
+                try:
+                    return self.value(node.inner, scope)
+                except EvaluationError:
+                    return None
+        raise AssertionError(node)
+
+    def _each(self, node: n.Each, scope: Scope) -> Iterator[Any]:
+        items = items_of(self.value(node.items, scope))
+        self.budget.spend(len(items))
+        for item in items:
+            inner = scope | bind(node.target, item)
+            if node.test is None or self.value(node.test, inner):
+                value = self.value(node.element, inner)
+                yield from value if node.flatten else [value]

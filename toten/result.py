@@ -1,0 +1,44 @@
+"""`AgentLoopResult`: what a run gives back."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from toten.trace.state import AgentLoopState
+from toten.types import Pending, Status, Usage
+
+Output = TypeVar("Output", default=Any, covariant=True)
+
+
+@dataclass(frozen=True)
+class AgentLoopResult(Generic[Output]):
+    """`final_answer` is the answer as text or, when the run is not done, why it stopped."""
+
+    status: Status
+    final_answer: str
+    output: Output | None
+    state: AgentLoopState = field(repr=False)
+
+    @property
+    def done(self) -> bool:
+        """True only when every check, and the critic, approved."""
+        return self.status is Status.APPROVED
+
+    @property
+    def draft(self) -> Any:
+        """When not done, the last answer that was not approved."""
+        answers = [iteration.answer for iteration in self.state.iterations if iteration.answered]
+        return answers[-1] if answers and not self.done else None
+
+    @property
+    def pending(self) -> list[Pending]:
+        """When paused, the calls that wait for a person."""
+        return self.state.pending
+
+    @property
+    def usage(self) -> Usage:
+        return self.state.usage
+
+    def __str__(self) -> str:
+        return self.final_answer

@@ -1,0 +1,1 @@
+"""One run: its journal, limits, model calls and the threads that it borrows."""

@@ -1,0 +1,63 @@
+"""Runs async code for a sync caller, who may be inside a running event loop, as in a notebook.
+
+All sync callers share one event loop on a background thread, so HTTP connections last from one run to the next.
+"""
+
+import asyncio
+import atexit
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_GRACE_SECONDS = 0.5
+_starting = threading.Lock()
+# Code on one of these loops that calls sync code must be served by the next, or it would wait on itself.
+_loops: list[asyncio.AbstractEventLoop] = []
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_loops.clear)
+
+
+def block_on(work: Coroutine[Any, Any, T]) -> T:
+    """The coroutine's result. Ctrl-C cancels it, lets it record that, and is raised with the run's `state`."""
+    loop = _background_loop()
+    outcome: Future[T] = Future()
+    tasks: list[asyncio.Task[None]] = []
+
+    async def settle() -> None:
+        try:
+            outcome.set_result(await work)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    try:
+        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(settle())))
+        return outcome.result()
+    except BaseException as interrupt:
+        if not outcome.done():
+            loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
+            if wait([outcome], _GRACE_SECONDS).done:
+                vars(interrupt)["state"] = getattr(outcome.exception(), "state", None)
+        raise
+
+
+def _background_loop() -> asyncio.AbstractEventLoop:
+    running = asyncio._get_running_loop()
+    with _starting:
+        depth = _loops.index(running) + 1 if running in _loops else 0
+        if depth == len(_loops):
+            _loops.append(asyncio.new_event_loop())
+            threading.Thread(target=_loops[depth].run_forever, name="toten-loop", daemon=True).start()
+        return _loops[depth]
+
+
+@atexit.register
+def _close_connections() -> None:
+    for loop in _loops:
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(loop.shutdown_asyncgens(), loop).result(_GRACE_SECONDS / 2)

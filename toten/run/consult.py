@@ -1,0 +1,99 @@
+"""Every model call of a run: metered, recorded, and asked again when the reply cannot be used."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from toten.errors import ProviderError
+from toten.messages import Message, Reply, Role
+from toten.models.model import Delta, Model, Request
+from toten.models.structured import Form
+from toten.run.run import Run
+from toten.run.stops import Stopped
+from toten.trace import events as ev
+from toten.types import Status
+
+T = TypeVar("T")
+
+TRIES = 3
+_ECHOED_CHARS = 20_000
+
+Compose = Callable[[int], Sequence[Message]]
+"""Writes a request's messages, given the characters that previews may take."""
+
+
+class Unusable(Exception):
+    """No reply could be used, even after the model was told why."""
+
+
+async def obtain(run: Run, address: str, role: Role, model: Model, compose: Compose, form: Form[T]) -> T:
+    """A value in the given form. A reply that does not read is sent back, with the complaint, up to twice."""
+    messages = list(compose(model.profile.preview_chars))
+    for attempt in range(TRIES):
+        request = Request(
+            role,
+            tuple(messages),
+            run.state.correlation_id,
+            schema=form.schema,
+            grammar=form.grammar if model.profile.takes_grammar else None,
+            wants_deltas=bool(run.journal.listeners),
+        )
+        reply = await consult(run, f"{address}/{attempt}", model, request)
+        try:
+            if reply.truncated:
+                raise ValueError("The reply was cut off at the length limit. Write a shorter one.")
+            return form.read(reply.text)
+        except ValueError as error:
+            complaint = str(error)
+        echo = reply.text[:_ECHOED_CHARS] or "(nothing)"
+        messages += [Message(role="assistant", content=echo), Message(role="user", content=complaint)]
+    raise Unusable(complaint)
+
+
+async def consult(run: Run, address: str, model: Model, request: Request) -> Reply:
+    """One reply, from the record if it is there. A refusal ends the run."""
+    replied = await run.journal.once(ev.ModelReplied, address, lambda: _request(run, address, model, request))
+    if replied.reply.refusal:
+        raise Stopped(Status.REFUSED, f"The model refused: {replied.reply.refusal}")
+    return replied.reply
+
+
+async def _request(run: Run, address: str, model: Model, request: Request) -> ev.ModelReplied:
+    run.meter.start_model_call()
+    _record_start(run, address, model, request)
+    began, reply = time.perf_counter(), None
+    async for part in model.stream(request):
+        if isinstance(part, Reply):
+            reply = part
+        elif run.journal.listeners:
+            run.journal.record(_live_event(address, request.role, part))
+    if reply is None:
+        raise ProviderError(f"{model!r} ended its stream without a Reply")
+    run.meter.spend(reply.usage)
+    seconds = time.perf_counter() - began
+    return ev.ModelReplied(address=address, role=request.role, model=model.name, reply=reply, seconds=seconds)
+
+
+def _record_start(run: Run, address: str, model: Model, request: Request) -> None:
+    follows, earlier = run.requests.get(request.role, (None, ()))
+    shared = 0
+    for old, new in zip(earlier, request.messages, strict=False):
+        if old is not new and old != new:
+            break
+        shared += 1
+    started = ev.ModelStarted(
+        address=address,
+        role=request.role,
+        model=model.name,
+        follows=follows if shared else None,
+        shared=shared,
+        messages=list(request.messages[shared:]),
+    )
+    run.requests[request.role] = (run.journal.record(started).sequence, request.messages)
+
+
+def _live_event(address: str, role: Role, delta: Delta) -> ev.LiveEvent:
+    if delta.kind == "progress":
+        return ev.Progress(address=address, message=delta.text)
+    kind = ev.TextDelta if delta.kind == "text" else ev.ReasoningDelta
+    return kind(address=address, role=role, text=delta.text)

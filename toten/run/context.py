@@ -1,0 +1,68 @@
+"""`RunContext`: what the user's own code can know of the run that calls it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Generic, cast
+
+from typing_extensions import TypeVar
+
+from toten.run.run import Run
+from toten.trace.events import Progress
+from toten.trace.state import AgentLoopState
+from toten.trace.values import capture
+
+Deps = TypeVar("Deps", default=Any, covariant=True)
+
+
+class RunContext(Generic[Deps]):
+    """Given to a tool, check or `instructions` function that has a parameter of this type."""
+
+    def __init__(self, run: Run, address: str) -> None:
+        self.run = run
+        self.address = address
+        self._loop = asyncio.get_running_loop()
+
+    @property
+    def deps(self) -> Deps:
+        """The caller's `deps`, which never enter a schema, a prompt or a trace."""
+        return cast(Deps, self.run.deps)
+
+    @property
+    def goal(self) -> str:
+        return self.run.state.goal
+
+    @property
+    def run_id(self) -> str:
+        return self.run.state.run_id
+
+    @property
+    def correlation_id(self) -> str:
+        return self.run.state.correlation_id
+
+    @property
+    def iteration(self) -> int:
+        """The current iteration, counted from 1."""
+        return self.run.iteration
+
+    @property
+    def state(self) -> AgentLoopState:
+        """The trace so far."""
+        return self.run.state
+
+    @property
+    def call_key(self) -> str:
+        """Unique to this call and the same after a resume, so it serves as an idempotency key."""
+        return f"{self.run_id}/{self.address}"
+
+    def progress(self, message: str, **metadata: Any) -> None:
+        """Tell whoever watches the run how the work is going. Safe from any thread."""
+        event = Progress(address=self.address, message=capture(message).json, metadata=capture(metadata).json)
+        if asyncio._get_running_loop() is self._loop:
+            self._report(event)
+        else:
+            with suppress(RuntimeError):  # an abandoned call can outlive its event loop
+                self._loop.call_soon_threadsafe(self._report, event)
+
+    def _report(self, event: Progress) -> None:
+        if self.run.state.status is None:
+            self.run.journal.record(event)

@@ -1,0 +1,1 @@
+"""Tools, their schemas, and the one gate that every call passes."""

@@ -1,0 +1,119 @@
+"""Keeps an effect from being repeated by accident, from one plan to the next."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from toten.tools.tool import Tool
+from toten.trace.preview import preview
+from toten.trace.values import capture
+
+
+class Repeated(Exception):
+    """A plan would repeat an effect without saying so."""
+
+
+@dataclass(eq=False)
+class Effect:
+    """A call that is unsafe to repeat."""
+
+    tool: Tool
+    arguments: dict[str, Any]
+    address: str
+    value: Any = None
+    made_with: dict[str, Any] | None = None
+    """The arguments that the tool got, which a person may have changed."""
+
+    @property
+    def keys(self) -> set[Hashable]:
+        changed = self.made_with is not None and self.made_with != self.arguments
+        return self._keys | Effect(self.tool, self.made_with or {}, "")._keys if changed else self._keys
+
+    @cached_property
+    def _keys(self) -> set[Hashable]:
+        """Two effects are the same if they are so as written, or once validated, with defaults filled in."""
+        spellings = [self.arguments]
+        with suppress(ValueError):
+            spellings.append(capture(self.tool.validate(self.arguments)).json)
+        defaults = {name: s.schema["default"] for name, s in self.tool.inputs.items() if "default" in s.schema}
+        return {(self.tool.name, _frozen(defaults | arguments)) for arguments in spellings}
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={preview(value, 80)}" for name, value in self.arguments.items())
+        return f"{self.tool.name}({arguments})"
+
+
+def _frozen(json: Any) -> Hashable:
+    if isinstance(json, dict):
+        return frozenset((key, _frozen(value)) for key, value in json.items())
+    return tuple(map(_frozen, json)) if isinstance(json, list) else (isinstance(json, bool), json)
+
+
+class Effects:
+    """The successful effects of earlier plans, and how far the current plan's opening retraces the latest of them."""
+
+    def __init__(self) -> None:
+        self._earlier: list[Effect] = []
+        self._positions: dict[Hashable, list[int]] = {}
+        self._current: list[Effect] = []
+        self._unknown: list[Effect] = []
+        self._opening = True
+        self._reused: list[Effect] = []
+        self._starts: list[int] = []
+
+    def begin_plan(self) -> None:
+        for effect in self._current:
+            for key in effect.keys:
+                self._positions.setdefault(key, []).append(len(self._earlier))
+            self._earlier.append(effect)
+        self._current, self._reused, self._opening = [], [], True
+
+    def admit(self, effect: Effect, again: bool) -> Effect | None:
+        """The earlier effect whose result stands for this one, or `None` to make the call. Raises `Repeated`."""
+        if not self._earlier:
+            return None
+        positions = set() if again else {at for key in effect.keys for at in self._positions.get(key, ())}
+        if self._opening:
+            offset = len(self._reused)
+            starts = [start for start in self._starts if start + offset in positions] if offset else sorted(positions)
+            if starts:
+                self._starts = starts
+                self._reused.append(self._earlier[starts[0] + offset])
+                return self._reused[-1]
+            self.close_opening()
+        if positions:
+            raise _repeated(effect)
+        return None
+
+    def close_opening(self) -> None:
+        """Raise `Repeated` unless what was reused is the run's latest effects, whose results are still current."""
+        reused, self._reused = self._reused, []
+        if reused:
+            self._opening = False
+            latest = len(self._earlier) - len(reused)
+            if latest not in self._starts or [e.value for e in reused] != [e.value for e in self._earlier[latest:]]:
+                raise _repeated(reused[0])
+
+    def succeeded(self, effect: Effect) -> None:
+        self._current.append(effect)
+        self._opening = False
+
+    def timed_out(self, effect: Effect) -> None:
+        self._unknown.append(effect)
+
+    def is_in_doubt(self, effect: Effect) -> bool:
+        """Whether the same call was made before, and may or may not have taken effect."""
+        return any(effect.keys & earlier.keys for earlier in self._unknown)
+
+    def settle(self, effect: Effect) -> None:
+        """A person has decided on a call that was in doubt."""
+        self._unknown = [earlier for earlier in self._unknown if not effect.keys & earlier.keys]
+
+
+def _repeated(effect: Effect) -> Repeated:
+    return Repeated(
+        f"{effect} already ran in an earlier plan, and was not run again. "
+        "Use its result by its step's name, or write again(...) around the call to repeat it on purpose."
+    )

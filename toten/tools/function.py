@@ -1,0 +1,110 @@
+"""Tools from plain functions: `@tool`, annotations and docstrings."""
+
+import functools
+import inspect
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack, get_args, get_origin, overload, runtime_checkable
+
+from toten.declared import Declared, declare
+from toten.errors import UsageError
+from toten.tools.arguments import Signature, TypedArguments
+from toten.tools.tool import Tool
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MARK = "__toten_tool__"
+
+
+class ToolOptions(TypedDict, total=False):
+    """What `@tool` takes. `Tool` explains each."""
+
+    name: str
+    description: str
+    read_only: bool
+    idempotent: bool
+    timeout: float | None
+    retries: int
+    label: str | None
+
+
+@runtime_checkable
+class MakesTool(Protocol):
+    """Anything that can stand as a tool."""
+
+    def as_tool(self) -> Tool: ...
+
+
+ToolLike = Tool | MakesTool | Callable[..., Any]
+
+
+@overload
+def tool(function: F, /, **options: Unpack[ToolOptions]) -> F: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Say how a function or a method behaves as a tool. The result is called just as the function was."""
+    if function is None:
+        return functools.partial(tool, **options)
+    if unknown := options.keys() - ToolOptions.__annotations__.keys():
+        raise UsageError(f"@tool has no option {', '.join(unknown)}; it takes {', '.join(ToolOptions.__annotations__)}")
+
+    # A twin carries the options, so that one function can be two differently marked tools.
+    def twin(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    async def async_twin(*args: Any, **kwargs: Any) -> Any:
+        return await function(*args, **kwargs)
+
+    marked = functools.wraps(function)(async_twin if inspect.iscoroutinefunction(function) else twin)
+    setattr(marked, _MARK, {"name": _name(function), **getattr(function, _MARK, {}), **options})
+    return marked
+
+
+def as_tool(source: ToolLike) -> Tool:
+    """The `Tool` for a function, a bound method or a loop."""
+    if isinstance(source, Tool):
+        return source
+    if not inspect.isroutine(source) and isinstance(source, MakesTool):
+        return source.as_tool()
+    if not callable(source):
+        raise UsageError(f"A tool is a function or a Tool, not {source!r}")
+    options = dict(getattr(source, _MARK, {}))
+    name = options.pop("name", None) or _name(source)
+    if name == "<lambda>":
+        raise UsageError('A lambda has no name to be called by; give it one with tool(function, name="...")')
+    inner = inspect.unwrap(source)
+    fixed = inner.keywords if isinstance(inner, functools.partial) else {}
+    description, about_parameters = _documentation(getattr(inner, "func", source))
+    signature = Signature(source)
+    arguments = TypedArguments(signature, about_parameters, fixed)
+    return Tool(name, options.pop("description", description), arguments, source, _returns(signature), **options)
+
+
+def _name(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _documentation(function: Any) -> tuple[str, dict[str, str]]:
+    text = inspect.getdoc(function) or (None if inspect.isroutine(function) else inspect.getdoc(function.__call__))
+    if not text or "\n" not in text:
+        return text or "", {}
+    import docstring_parser
+
+    parsed = docstring_parser.parse(text)
+    parts = [parsed.short_description, parsed.long_description]
+    if parsed.returns and parsed.returns.description:
+        parts.append(f"Returns: {parsed.returns.description}")
+    return "\n".join(filter(None, parts)), {each.arg_name: each.description or "" for each in parsed.params}
+
+
+def _returns(signature: Signature) -> Declared | None:
+    if "return" not in signature.hints:
+        return None
+    hint = signature.hints["return"]
+    origin = get_origin(hint)
+    if isinstance(origin, type) and issubclass(origin, Awaitable):
+        hint = get_args(hint)[-1]
+    elif isinstance(origin, type) and issubclass(origin, Iterator | AsyncIterable):
+        hint = list[get_args(hint)[0]]  # type: ignore[misc]
+    return declare(hint)

@@ -1,0 +1,140 @@
+"""`Tool`: a function, its schemas, and how it may be called."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from toten.declared import Declared, Schema
+from toten.errors import UsageError
+from toten.run import threads
+from toten.run.context import RunContext
+from toten.tools.aliases import aliases
+from toten.tools.arguments import Arguments, SchemaArguments, Signature
+from toten.tools.shape import Shape
+
+
+class Tool:
+    """A function that plans can call, described by JSON Schemas. `@tool` builds one from annotations instead.
+
+    A tool is taken to have effects unless it is `read_only`, and to be unsafe to repeat unless it is that or
+    `idempotent`. `timeout` is in seconds, and `retries` is how many more times to call it when it raises.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        parameters: Schema | Arguments,
+        function: Callable[..., Any],
+        returns: Schema | Declared | None = None,
+        *,
+        read_only: bool = False,
+        idempotent: bool = False,
+        timeout: float | None = None,
+        retries: int = 0,
+        label: str | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise UsageError(f"A tool needs a name, not {name!r}")
+        if not isinstance(parameters, dict | Arguments) or not callable(function):
+            raise UsageError(f"The tool {name} needs a JSON Schema for its parameters, and a function")
+        if retries < 0 or (timeout is not None and timeout <= 0):
+            raise UsageError(f"The tool {name} needs a positive timeout, and retries of zero or more")
+        self.name = name
+        self.description = description
+        self.function = function
+        self.arguments = parameters if isinstance(parameters, Arguments) else SchemaArguments(parameters)
+        self.declared = returns if isinstance(returns, Declared) else None
+        self.returns = returns.output_schema if isinstance(returns, Declared) else returns
+        self.read_only = read_only
+        self.idempotent = idempotent
+        self.timeout = timeout
+        self.retries = retries
+        self.label = label or name
+        self.runs_models = False
+        """Set on the engine's own tools, such as `ask`. They have no timeout, and a provider's failure ends the run."""
+        self._signature = Signature(function)
+
+    def __repr__(self) -> str:
+        return f"Tool({self.name!r})"
+
+    @property
+    def parameters(self) -> Schema:
+        """The JSON Schema of the arguments."""
+        return self.arguments.schema
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether a second call with the same arguments does no harm."""
+        return self.read_only or self.idempotent
+
+    @cached_property
+    def inputs(self) -> dict[str, Shape]:
+        return {name: Shape(part, self.parameters) for name, part in self.parameters["properties"].items()}
+
+    @cached_property
+    def required(self) -> list[str]:
+        return list(self.parameters.get("required", ()))
+
+    @cached_property
+    def output(self) -> Shape:
+        return Shape(self.returns)
+
+    @cached_property
+    def parameter_names(self) -> dict[str, str]:
+        """Each parameter's name, under the alias by which a plan spells it."""
+        return aliases(dict.fromkeys([*self.inputs, *self.required]))
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when the schemas do, but not when only their descriptions do."""
+        schemas = json.dumps(_undescribed([self.parameters, self.returns]), sort_keys=True, default=str)
+        return hashlib.sha256(schemas.encode()).hexdigest()[:16]
+
+    def spell_parameters(self, documented: bool = False) -> str:
+        """The parameters as in a Python signature."""
+        spelled = []
+        for alias, name in self.parameter_names.items():
+            shape = self.inputs.get(name) or Shape()
+            default = repr(shape.schema["default"]) if "default" in shape.schema else "..."
+            spelled.append(f"{alias}: {shape.spell(documented)}" + ("" if name in self.required else f" = {default}"))
+        return ", ".join([*spelled, "**more"] if self.arguments.takes_extras else spelled)
+
+    def naming_problems(self, given: Mapping[str, object], complete: bool = True) -> list[str]:
+        """What is wrong with the names of these arguments."""
+        known = self.parameter_names.values()
+        found = [f'has no argument "{name}"' for name in given if name not in known and not self.arguments.takes_extras]
+        found += [f'needs the argument "{name}"' for name in self.required if complete and name not in given]
+        return [f"{self.name} {problem}; it takes {self.spell_parameters() or 'no arguments'}" for problem in found]
+
+    def validate_one(self, name: str, data: Any) -> Any:
+        """One argument as the function wants it. Raises `ValueError`, with a message for the model."""
+        try:
+            return self.arguments.validate(name, data)
+        except UsageError:
+            raise
+        except Exception as error:  # the user's own validators may raise anything
+            raise ValueError(f'{self.name} got a wrong value for "{name}": {error}') from None
+
+    def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """All arguments as the function wants them. Raises `ValueError`, with a message for the model."""
+        if problems := self.naming_problems(arguments):
+            raise ValueError(". ".join(problems))
+        valid = {name: self.validate_one(name, data) for name, data in arguments.items()}
+        self.arguments.validate_together(valid)
+        return valid
+
+    async def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Any:
+        """Call the function once, with validated arguments. Only the gate calls this."""
+        if self._signature.context:
+            arguments = {**arguments, self._signature.context: context()}
+        positional, by_name = self._signature.spread(arguments)
+        return await threads.call(self.function, *positional, **by_name)
+
+
+def _undescribed(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        return {k: _undescribed(v) for k, v in schema.items() if not (k == "description" and isinstance(v, str))}
+    return [_undescribed(part) for part in schema] if isinstance(schema, list) else schema

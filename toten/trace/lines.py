@@ -1,0 +1,119 @@
+"""Events as lines of JSON, in which a large value is written once.
+
+A line that repeats a large value has `null` in its place, and lists it under `"same"` as
+`[place, sequence number, place in that event]`.
+"""
+
+import hashlib
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import getitem
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
+
+from toten.declared import explain
+from toten.errors import TraceError
+from toten.trace.events import FORMAT_VERSION, Event, StoredEvent
+from toten.trace.values import Place
+
+LARGE = 1024
+_SEARCH_DEPTH = 5
+
+
+class Encoder:
+    """Writes the events of one run, in order."""
+
+    def __init__(self) -> None:
+        self._seen: dict[bytes, tuple[int, Place]] = {}
+
+    def line(self, event: Event) -> bytes:
+        """The event as JSON, with no line end."""
+        line = event.__pydantic_serializer__.to_json(event)
+        if len(line) < LARGE:
+            return line
+        data = from_json(line)
+        same = list(self._share(data, (), event.sequence))
+        return to_json({**data, "same": same}) if same else line
+
+    def _share(self, holder: Any, place: Place, sequence: int) -> Iterator[tuple[Place, int, Place]]:
+        for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+            if not isinstance(value, str | list | dict) or len(json := to_json(value)) < LARGE:
+                continue
+            here = (sequence, (*place, key))
+            first = self._seen.setdefault(hashlib.sha256(json).digest(), here)
+            if first is not here:
+                holder[key] = None
+                yield here[1], *first
+            elif not isinstance(value, str) and len(place) < _SEARCH_DEPTH:
+                yield from self._share(value, here[1], sequence)
+
+
+class Decoder:
+    """Reads the events of one run, in order."""
+
+    def __init__(self) -> None:
+        self._large: dict[int, Any] = {}
+
+    def event(self, line: bytes | str) -> Event:
+        """The event on one line. Raises `ValueError` if there is none."""
+        data = from_json(line)
+        if not isinstance(data, dict):
+            raise ValueError("it is not a JSON object")
+        if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
+            raise TraceError(f"This trace has format version {version}; upgrade toten, which reads {FORMAT_VERSION}")
+        try:
+            if len(line) >= LARGE // 4:  # a character can take four bytes
+                self._large[data["sequence"]] = data
+            for (*outer, last), sequence, place in data.pop("same", ()):
+                reduce(getitem, outer, data)[last] = reduce(getitem, place, self._large[sequence])
+            return _adapter().validate_python(data)
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+        except (LookupError, TypeError):
+            raise ValueError("it is not an event of this run") from None
+
+
+@cache
+def _adapter() -> TypeAdapter[Event]:
+    return TypeAdapter(StoredEvent)
+
+
+def read_file(path: str | PathLike[str]) -> list[Event]:
+    """The events in a JSON Lines file. A last line that a crash cut short is left out, with a warning."""
+    try:
+        lines = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n")
+    except OSError as error:
+        raise TraceError(f"Cannot read the trace {path}: {error.strerror}") from error
+    decoder = Decoder()
+    events: list[Event] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                events.append(decoder.event(line))
+        except ValueError as error:
+            if number < len(lines) or not events:
+                raise TraceError(f"{path}, line {number}, is not a toten event: {error}") from None
+            warnings.warn(f"{path} ends in half an event, which was left out", stacklevel=3)
+    return events
+
+
+def write_file(path: str | PathLike[str], events: Iterable[Event]) -> None:
+    """Replace a file with these events, all at once."""
+    encoder = Encoder()
+    target = Path(path).resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                file.writelines(encoder.line(event) + b"\n" for event in events)
+            os.replace(draft, target)
+    except OSError as error:
+        raise TraceError(f"Cannot write the trace {path}: {error.strerror}") from error
