@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from pydantic import BaseModel
+
 from toten.errors import UsageError
 from toten.types import Data, for_callers
 
@@ -27,7 +29,7 @@ class File(Data):
         if media_type is None:
             raise UsageError(f'Cannot tell what kind of file {name or "this"} is; pass media_type="image/png" or alike')
         content = None if url else base64.b64encode(_read(source)).decode()
-        super().__init__(name=name or "file", media_type=media_type, base64=content, url=url)
+        BaseModel.__init__(self, name=name or "file", media_type=media_type, base64=content, url=url)
 
 
 def _read(source: str | PathLike[str] | bytes) -> bytes:

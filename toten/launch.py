@@ -68,7 +68,8 @@ def begin(
         parent_address=parent.address if parent else None,
         labels=dict(labels or {}),
     )
-    run = Run(Journal.begin(started, setup.store, setup.listeners), started, setup.limits, deps, parent and parent.run)
+    journal = Journal.begin(started, setup.store, setup.listeners)
+    run = Run(journal, started, setup.limits, deps, parent.run if parent else None)
     _bind_context(run, {name: entry.data for name, entry in entries.items()})
     run.journal.record(started)
     return run
@@ -88,7 +89,8 @@ def take_up(
         raise UsageError(f"Cannot resume: these tools are missing or have other schemas now: {', '.join(changed)}")
     if started.output_schema != (setup.output.input_schema if setup.output else None):
         raise UsageError("Cannot resume: pass the output_type that the run began with")
-    run = Run(Journal.reopen(state, setup.store, setup.listeners), started, setup.limits, deps, parent and parent.run)
+    journal = Journal.reopen(state, setup.store, setup.listeners)
+    run = Run(journal, started, setup.limits, deps, parent.run if parent else None)
     run.decisions.verify(decisions or {})
     if state.status is Status.APPROVED:
         return run

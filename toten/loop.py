@@ -112,7 +112,8 @@ class AgenticLoop(Generic[Output]):
     ) -> AgentLoopResult[T]: ...
     def run(self, goal: str, context: Context = None, **options: Any) -> AgentLoopResult[Any]:
         """Run a goal to its end. This works inside a running event loop too."""
-        return block_on(self.arun(goal, context, **options))
+        result: AgentLoopResult[Any] = block_on(self.arun(goal, context, **options))
+        return result
 
     @overload
     async def arun(

@@ -47,7 +47,7 @@ class Plan(Data):
         reasoning: str = "",
         texts: Sequence[Text | Mapping[str, str]] = (),
     ) -> None:
-        super().__init__(steps=steps, answer=answer, reasoning=reasoning, texts=texts)
+        BaseModel.__init__(self, steps=steps, answer=answer, reasoning=reasoning, texts=texts)
 
 
 Judgement = Literal["approve", "revise", "impossible"]
@@ -65,7 +65,7 @@ class Verdict(Data):
 
     @for_callers
     def __init__(self, decision: Judgement, reasoning: str = "", feedback: str = "", answer: str | None = None) -> None:
-        super().__init__(decision=decision, reasoning=reasoning, feedback=feedback, answer=answer)
+        BaseModel.__init__(self, decision=decision, reasoning=reasoning, feedback=feedback, answer=answer)
 
 
 class Status(StrEnum):

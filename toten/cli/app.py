@@ -1,26 +1,37 @@
 """The commands, and how errors become messages and exit codes."""
 
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
-from toten.cli import run
 from toten.cli.exits import Exit, exit_for_error
 from toten.cli.terminal import printable
 from toten.errors import TotenError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(run.run)
+COMMANDS = ("run", "resume", "chat", "trace", "eval", "compare", "worker", "config")
+"""Each is a function, or a Typer of subcommands, in the module of the same name."""
 
 
-@app.callback()
-def toten() -> None:
-    """Run goals through Plan, Act and Critic."""
+def build(wanted: str | None) -> typer.Typer:
+    """The application. Only the command that was asked for is imported, which keeps its start quick."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Run goals through Plan, Act and Critic.")(lambda: None)
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        if not find_spec(f"toten.cli.{name}"):
+            continue
+        command = getattr(import_module(f"toten.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
     try:
-        app(prog_name="toten")
+        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="toten")
     except TotenError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(exit_for_error(error))

@@ -7,7 +7,7 @@ from typing import Any
 from toten.errors import TotenError, UsageError, describe
 from toten.messages import Message
 from toten.models.model import Model
-from toten.models.structured import model_form
+from toten.models.structured import Form, model_form
 from toten.phases import briefing
 from toten.phases.actor import Evidence
 from toten.phases.notes import given_text
@@ -116,7 +116,8 @@ class Critic:
                 Message(role="user", content=request, files=tuple(run.files)),
             ]
 
-        return await obtain(run, f"{run.iteration}/critic", "critic", model, messages, model_form(Verdict))
+        form: Form[Verdict] = model_form(Verdict)
+        return await obtain(run, f"{run.iteration}/critic", "critic", model, messages, form)
 
     def _final_answer(self, run: Run, evidence: Evidence, output: Any, verdict: Verdict) -> str:
         value = evidence.answer.json if evidence.answer and not self.setup.output else capture(output).json

@@ -35,7 +35,7 @@ class Budget:
         self.left -= units
 
     def weigh(self, value: Any) -> None:
-        """Charge for a new value at its full size. Shared parts count each time, so no value is larger than it looks."""
+        """Charge for a new value at its full size. Shared parts count each time, so none is larger than it looks."""
         if type(value) is int:
             check_bits(value.bit_length())
         elif isinstance(value, str | list | tuple | set | dict):

@@ -1,4 +1,4 @@
-"""Checks a plan against its tools' schemas before anything runs. What is unknown passes, and is validated at the call."""
+"""Checks a plan against its tools' schemas before anything runs. What is unknown is validated at the call."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

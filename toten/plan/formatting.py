@@ -38,7 +38,7 @@ def percent(template: str, values: Any) -> str:
         _check_size(size)
     if re.search(r"%\([^)]*\(", template):
         raise ValueError("a format's key cannot hold brackets")
-    return template % values
+    return str(template % values)
 
 
 def _check_size(size: int) -> None:

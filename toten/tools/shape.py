@@ -143,7 +143,8 @@ class Shape:
         field = self.fields[name]
         optional = "?" if documented and name not in self.schema.get("required", (name,)) else ""
         about = f" ({field.description})" if documented and field.description else ""
-        return f"{name if name.isidentifier() else json.dumps(name)}{optional}: {field.spell(documented, depth + 1)}{about}"
+        key = name if name.isidentifier() else json.dumps(name)
+        return f"{key}{optional}: {field.spell(documented, depth + 1)}{about}"
 
 
 ANY = Shape()

@@ -207,7 +207,7 @@ def _content(value: Any) -> Any:
         case tuple() if hasattr(value, "_asdict"):
             return value._asdict()
         case list() | tuple() | deque() | range() | MappingView():
-            return _drain(iter(value))
+            return _drain(iter(value))  # type: ignore[arg-type]
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return _table_or_text(value)

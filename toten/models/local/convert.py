@@ -7,8 +7,8 @@ from typing import Any
 import gguf
 import ml_dtypes  # noqa: F401  (NumPy cannot read bfloat16 without it)
 import numpy as np
-from huggingface_hub.utils.tqdm import tqdm
 from safetensors import safe_open
+from tqdm import tqdm
 
 from toten.errors import UsageError
 
