@@ -14,6 +14,8 @@ class Profile:
     """Whether the plan comes as a `Plan` object, or as bare lines of Python."""
     verdict: Literal["direct", "blind"] = "direct"
     """Whether the critic judges the answer, or must find the same answer without seeing it."""
+    native_tools: bool = True
+    """Whether the server takes tools in the request. If not, open steps describe them in the prompt."""
     takes_grammar: bool = False
     """Whether the server can hold a reply to a GBNF grammar."""
     context_tokens: int = 128_000
@@ -24,5 +26,11 @@ class Profile:
 
 CAPABLE = Profile()
 SMALL = Profile(
-    examples=8, plan_as="code", verdict="blind", takes_grammar=True, context_tokens=8192, preview_chars=2000
+    examples=8,
+    plan_as="code",
+    verdict="blind",
+    native_tools=False,
+    takes_grammar=True,
+    context_tokens=8192,
+    preview_chars=2000,
 )
