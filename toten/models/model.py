@@ -1,9 +1,9 @@
 """The one interface between toten and a language model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from toten.declared import Schema
 from toten.messages import Message, Reply, Role
@@ -39,6 +39,8 @@ class Request:
     grammar: str | None = None
     tools: Sequence[ToolSchema] = ()
     wants_deltas: bool = False
+    options: Mapping[str, Any] | None = None
+    """Fields for this request's body, over the model's own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,7 +68,7 @@ class OpenAIModel(Model):
 
     def _body(self, request: Request) -> dict[str, Any]:
         messages = [{"role": message.role, "content": message.content} for message in request.messages]
-        body = {"model": self.name, "messages": messages, **self._options}
+        body = {"model": self.name, "messages": messages, **self._options, **(request.options or {})}
         if request.grammar:
             body["grammar"] = request.grammar
         elif request.schema:

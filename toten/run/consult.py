@@ -1,8 +1,8 @@
 """Every model call of a run: metered, recorded, and asked again when the reply cannot be used."""
 
 import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from toten.errors import ProviderError
 from toten.messages import Message, Reply, Role
@@ -26,10 +26,20 @@ class Unusable(Exception):
     """No reply could be used, even after the model was told why."""
 
 
-async def obtain(run: Run, address: str, role: Role, model: Model, compose: Compose, form: Form[T]) -> T:
-    """A value in the given form. A reply that does not read is sent back, with the complaint, up to twice."""
+async def obtain(
+    run: Run,
+    address: str,
+    role: Role,
+    model: Model,
+    compose: Compose,
+    form: Form[T],
+    *,
+    tries: int = TRIES,
+    options: Mapping[str, Any] | None = None,
+) -> T:
+    """A value in the given form. A reply that does not read is sent back, with the complaint, within `tries`."""
     messages = list(compose(model.profile.preview_chars))
-    for attempt in range(TRIES):
+    for attempt in range(tries):
         request = Request(
             role,
             tuple(messages),
@@ -37,6 +47,7 @@ async def obtain(run: Run, address: str, role: Role, model: Model, compose: Comp
             schema=form.schema,
             grammar=form.grammar if model.profile.takes_grammar else None,
             wants_deltas=bool(run.journal.listeners),
+            options=options,
         )
         reply = await consult(run, f"{address}/{attempt}", model, request)
         try:
