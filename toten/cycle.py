@@ -7,6 +7,7 @@ run passes through here from the top, and is answered from its record until it r
 from toten.phases.actor import Actor
 from toten.phases.critic import Critic, Ending, why_not
 from toten.phases.planner import Planner
+from toten.run.hooks import may_stop
 from toten.run.run import Run
 from toten.types import Status
 
@@ -16,6 +17,7 @@ async def cycle(run: Run, planner: Planner, actor: Actor, critic: Critic) -> End
     for _ in run.iterations():
         program = await planner.plan(run)
         evidence = await actor.act(program)
-        if ending := await critic.judge(run, evidence):
+        ending = await critic.judge(run, evidence)
+        if ending and (ending.status is not Status.APPROVED or await may_stop(run, ending.output)):
             return ending
     return Ending(Status.MAX_ITERATIONS, f"No answer was approved in {run.max_iterations} iterations. {why_not(run)}")

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -45,8 +45,9 @@ def begin(
     run_id: str | None = None,
     parent: RunContext | None = None,
     labels: Mapping[str, Any] | None = None,
+    untrusted: Sequence[str] = (),
 ) -> Run:
-    """A new run, with its first event recorded."""
+    """A new run, with its first event recorded. `untrusted` is the mark on whatever else its models will read."""
     if not isinstance(goal, str) or not goal.strip():
         raise UsageError("The goal is empty; say in words what you want done")
     if len(goal) > MAX_GOAL_CHARS:
@@ -66,10 +67,12 @@ def begin(
         max_iterations=setup.max_iterations,
         parent_run_id=parent.run_id if parent else None,
         parent_address=parent.address if parent else None,
+        untrusted=list(untrusted),
+        review_plans=setup.policy.review_plans,
         labels=dict(labels or {}),
     )
     journal = Journal.begin(started, setup.store, setup.listeners)
-    run = Run(journal, started, setup.limits, deps, parent.run if parent else None)
+    run = Run(journal, started, setup.limits, setup.policy, deps, parent.run if parent else None)
     _bind_context(run, {name: entry.data for name, entry in entries.items()})
     run.journal.record(started)
     return run
@@ -90,7 +93,7 @@ def take_up(
     if started.output_schema != (setup.output.input_schema if setup.output else None):
         raise UsageError("Cannot resume: pass the output_type that the run began with")
     journal = Journal.reopen(state, setup.store, setup.listeners)
-    run = Run(journal, started, setup.limits, deps, parent.run if parent else None)
+    run = Run(journal, started, setup.limits, setup.policy, deps, parent.run if parent else None)
     run.decisions.verify(decisions or {})
     if state.status is Status.APPROVED:
         return run

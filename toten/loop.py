@@ -18,6 +18,7 @@ from toten.run.blocking import block_on
 from toten.run.given import Context
 from toten.run.journal import Listener
 from toten.run.limits import Limits
+from toten.run.policy import Approver, Hooks, Policy, Trust
 from toten.tools.function import ToolLike
 from toten.tools.toolset import Tools
 from toten.trace.events import Event, RunFinished
@@ -61,12 +62,17 @@ class AgenticLoop(Generic[Output]):
         *,
         instructions: Instructions = "",
         output_type: TypeForm[Output] | None = None,
-        planner: ModelLike | _Default = _Default.MODEL,
+        planner: ModelLike | _Default | None = _Default.MODEL,
         actor: ModelLike | _Default = _Default.MODEL,
         critic: ModelLike | _Default | None = _Default.MODEL,
         checks: Sequence[Check] = (),
         max_iterations: int = 6,
         limits: Limits | None = None,
+        hooks: Hooks | Sequence[Hooks] = (),
+        approve: Approver | None = None,
+        trust: Trust | None = None,
+        review_plans: bool = False,
+        runtime: Any = None,
         store: Store | None = None,
         on_event: Listener | None = None,
         prompts: Mapping[str, str] | None = None,
@@ -79,7 +85,7 @@ class AgenticLoop(Generic[Output]):
         self.name = name
         self.description = description
         self._setup = Setup(
-            planner=self.model if planner is _Default.MODEL else as_model(planner),
+            planner=self.model if planner is _Default.MODEL else None if planner is None else as_model(planner),
             actor=self.model if actor is _Default.MODEL else as_model(actor),
             critic=self.model if critic is _Default.MODEL else None if critic is None else as_model(critic),
             toolset=self.tools.snapshot,
@@ -88,6 +94,13 @@ class AgenticLoop(Generic[Output]):
             checks=checks,
             max_iterations=max_iterations,
             limits=limits or Limits(),
+            policy=Policy(
+                hooks=[hooks] if isinstance(hooks, Hooks) else hooks,
+                approve=approve,
+                trust=trust or Trust(),
+                review_plans=review_plans,
+            ),
+            runtime=runtime,
             store=store,
             listeners=[on_event] if on_event else [],
             prompts=dict(prompts or {}),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 _Init = TypeVar("_Init", bound=Callable[..., None])
 
@@ -111,13 +111,24 @@ class Usage(Data):
 
 
 class Pending(Data):
-    """A call that waits for a person. `id` is the key to give in `decisions`."""
+    """A call, a question or a plan that waits for a person. `id` is the key to give in `decisions`."""
 
     id: str
     tool: str
     arguments: dict[str, Any]
-    reason: Literal["unknown_outcome", "lost_value", "approval", "question"]
+    reason: Literal["unknown_outcome", "lost_value", "approval", "question", "plan"]
     message: str
+    untrusted: list[str] = Field(default_factory=list, description="Where untrusted data behind the call came from.")
+
+
+@dataclass(frozen=True)
+class ProposedCall:
+    """A call as hooks see it. `arguments` are validated, and hold the defaults too."""
+
+    tool: str
+    arguments: dict[str, Any]
+    read_only: bool
+    untrusted: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -147,3 +158,10 @@ class Result:
 
 
 Decision = Allow | Edit | Deny | Result
+
+
+@dataclass(frozen=True)
+class Continue:
+    """Do not stop yet. The planner is given the feedback."""
+
+    feedback: str

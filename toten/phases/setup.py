@@ -12,6 +12,7 @@ from toten.errors import UsageError
 from toten.models.model import Model
 from toten.run.journal import Listener
 from toten.run.limits import Limits
+from toten.run.policy import Policy
 from toten.tools.toolset import Toolset
 from toten.trace.store import Store
 
@@ -23,7 +24,7 @@ Instructions = str | Callable[..., str | Awaitable[str]]
 class Setup:
     """What `AgenticLoop` was given, with models, tools and types resolved."""
 
-    planner: Model
+    planner: Model | None
     actor: Model
     critic: Model | None
     toolset: Toolset
@@ -32,6 +33,8 @@ class Setup:
     checks: Sequence[Check] = ()
     max_iterations: int = 6
     limits: Limits = field(default_factory=Limits)
+    policy: Policy = field(default_factory=Policy)
+    runtime: Any = None
     store: Store | None = None
     listeners: Sequence[Listener] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)

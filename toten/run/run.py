@@ -10,6 +10,8 @@ from toten.run.decisions import Decisions
 from toten.run.given import Binding, recorded_entries
 from toten.run.journal import Journal
 from toten.run.limits import Limits, Meter
+from toten.run.policy import Policy
+from toten.run.steering import Steering
 from toten.trace.events import CallStarted, ModelReplied, RunStarted
 from toten.trace.state import Iteration
 
@@ -18,7 +20,13 @@ class Run:
     """The journal, the meter, and what the phases hand to each other."""
 
     def __init__(
-        self, journal: Journal, started: RunStarted, limits: Limits, deps: Any = None, parent: "Run | None" = None
+        self,
+        journal: Journal,
+        started: RunStarted,
+        limits: Limits,
+        policy: Policy,
+        deps: Any = None,
+        parent: "Run | None" = None,
     ) -> None:
         self.journal = journal
         self.state = journal.state
@@ -27,6 +35,8 @@ class Run:
         self.deps = deps
         self.parent = parent
         self.meter: Meter = Meter(limits, parent.meter if parent else None)
+        self.policy: Policy = policy.under(parent.policy) if parent else policy
+        self.steering: Steering = parent.steering if parent else Steering(journal)
         self.decisions = Decisions(journal)
         self.max_iterations = started.max_iterations
         self.iteration = 0

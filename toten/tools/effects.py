@@ -37,7 +37,7 @@ class Effect:
         spellings = [self.arguments]
         with suppress(ValueError):
             spellings.append(capture(self.tool.validate(self.arguments)).json)
-        defaults = {name: s.schema["default"] for name, s in self.tool.inputs.items() if "default" in s.schema}
+        defaults = capture(self.tool.defaults).json
         return {(self.tool.name, _frozen(defaults | arguments)) for arguments in spellings}
 
     def __str__(self) -> str:

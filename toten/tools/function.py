@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypedDict, TypeVar, Unpack, get_args, get_orig
 from toten.declared import Declared, declare
 from toten.errors import UsageError
 from toten.tools.arguments import Signature, TypedArguments
-from toten.tools.tool import Tool
+from toten.tools.tool import NeedsApproval, Tool
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,6 +22,10 @@ class ToolOptions(TypedDict, total=False):
     description: str
     read_only: bool
     idempotent: bool
+    needs_approval: NeedsApproval
+    untrusted: bool | str
+    web: bool
+    leaks: bool | str
     timeout: float | None
     retries: int
     label: str | None

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
+from inspect import Parameter
 from typing import Any
+
+from pydantic.fields import FieldInfo
 
 from toten.declared import Declared, Schema
 from toten.errors import UsageError
@@ -14,12 +17,19 @@ from toten.tools.aliases import aliases
 from toten.tools.arguments import Arguments, SchemaArguments, Signature
 from toten.tools.shape import Shape
 
+NeedsApproval = bool | Callable[..., bool | str | Awaitable[bool | str | None] | None]
+
 
 class Tool:
     """A function that plans can call, described by JSON Schemas. `@tool` builds one from annotations instead.
 
     A tool is taken to have effects unless it is `read_only`, and to be unsafe to repeat unless it is that or
     `idempotent`. `timeout` is in seconds, and `retries` is how many more times to call it when it raises.
+
+    `needs_approval` is a flag, or a function that takes any of the arguments by name and returns a flag or a reason.
+    `untrusted` marks the results as text that a stranger may have written; a string also names their source.
+    `web` says that they are public web content: untrusted, with URLs that can be fetched without giving anything away.
+    `leaks` says that a read sends its arguments to strangers; a string names the one that it sends, which is a URL.
     """
 
     def __init__(
@@ -32,6 +42,10 @@ class Tool:
         *,
         read_only: bool = False,
         idempotent: bool = False,
+        needs_approval: NeedsApproval = False,
+        untrusted: bool | str = False,
+        web: bool = False,
+        leaks: bool | str = False,
         timeout: float | None = None,
         retries: int = 0,
         label: str | None = None,
@@ -50,12 +64,31 @@ class Tool:
         self.returns = returns.output_schema if isinstance(returns, Declared) else returns
         self.read_only = read_only
         self.idempotent = idempotent
+        self.needs_approval = needs_approval
+        self.untrusted = untrusted or web
+        self.web = web
+        self.leaks = leaks
         self.timeout = timeout
         self.retries = retries
         self.label = label or name
         self.runs_models = False
         """Set on the engine's own tools, such as `ask`. They have no timeout, and a provider's failure ends the run."""
+        self.asks_person = False
+        """Set on `ask_user`, whose result a person gives."""
         self._signature = Signature(function)
+        self._approval = Signature(needs_approval) if callable(needs_approval) else None
+        self._verify_names()
+
+    def _verify_names(self) -> None:
+        used = [self.leaks] if isinstance(self.leaks, str) else []
+        if rule := self._approval:
+            named = [p for p in rule.parameters.values() if p.kind is not p.VAR_KEYWORD and p.default is p.empty]
+            used += [p.name for p in named if p.name != rule.context]
+        if not self.arguments.takes_extras and (unknown := [n for n in used if n not in self.parameters["properties"]]):
+            raise UsageError(
+                f'needs_approval or leaks names the argument "{unknown[0]}", but {self.name} takes '
+                f"{self.spell_parameters() or 'no arguments'}. Use those names, or **arguments for all of them."
+            )
 
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
@@ -126,12 +159,33 @@ class Tool:
         self.arguments.validate_together(valid)
         return valid
 
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """The value of each argument that a call may leave out, where that is known."""
+        known = {name: shape.schema["default"] for name, shape in self.inputs.items() if "default" in shape.schema}
+        own = self._signature.parameters
+        return known | {name: own[name].default for name in known if name in own and _is_plain_default(own[name])}
+
+    async def approval_reason(self, arguments: Mapping[str, Any], context: RunContext) -> bool | str | None:
+        """What `needs_approval` says of a call with these validated arguments."""
+        if not (rule := self._approval) or not callable(self.needs_approval):
+            return bool(self.needs_approval)
+        given = {**self.defaults, **arguments, **({rule.context: context} if rule.context else {})}
+        if not any(p.kind is p.VAR_KEYWORD for p in rule.parameters.values()):
+            given = {name: value for name, value in given.items() if name in rule.parameters}
+        reason: bool | str | None = await threads.call(self.needs_approval, **given)
+        return reason
+
     async def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Any:
         """Call the function once, with validated arguments. Only the gate calls this."""
         if self._signature.context:
             arguments = {**arguments, self._signature.context: context()}
         positional, by_name = self._signature.spread(arguments)
         return await threads.call(self.function, *positional, **by_name)
+
+
+def _is_plain_default(parameter: Parameter) -> bool:
+    return parameter.default is not parameter.empty and not isinstance(parameter.default, FieldInfo)
 
 
 def _undescribed(schema: Any) -> Any:

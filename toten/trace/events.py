@@ -8,7 +8,7 @@ A source is the address of a call or a step, and covers every call beneath it.
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 from pydantic.json_schema import SkipJsonSchema
 
 from toten.messages import Message, Reply, Role
@@ -52,6 +52,10 @@ class RunStarted(Event):
     max_iterations: int
     parent_run_id: str | None = None
     parent_address: str | None = None
+    untrusted: list[str] = Field(
+        default_factory=list, description="Origins of untrusted data that the run starts with."
+    )
+    review_plans: bool = False
     labels: dict[str, Any] = Field(default_factory=dict, description="Notes from whatever started the run.")
 
 
@@ -109,6 +113,9 @@ class CallEvent(Event):
     sources: list[str] = Field(default_factory=list, description="Where the arguments and conditions came from.")
     repeatable: bool = Field(default=False, description="True for read-only and idempotent tools.")
     edited: bool = Field(default=False, description="True when a person or a hook changed the arguments.")
+    untrusted: list[str] = Field(
+        default_factory=list, description="Origins of untrusted data behind the call and, at its end, in its result."
+    )
 
 
 class CallStarted(CallEvent):
@@ -132,13 +139,57 @@ class CallFinished(CallEvent):
     seconds: float = 0.0
 
 
+class Asked(Event):
+    """The run needs a person's decision."""
+
+    type: Literal["asked"] = "asked"
+    pending: Pending
+
+
 class Decided(Event):
-    """A person's decision on the pending call at this address."""
+    """A person's decision on what is pending at this address, or the decision of the hooks."""
 
     type: Literal["decided"] = "decided"
     decision: Literal["allow", "edit", "deny", "result"]
     value: Any = Field(default=None, description="The arguments, the reason or the result.")
     recipe: Recipe | None = None
+    by: Literal["person", "hook"] = "person"
+    about: str | None = Field(default=None, description="A digest of the arguments that were decided on.")
+
+
+class Steered(Event):
+    """Something that the person said while the run was under way."""
+
+    type: Literal["steered"] = "steered"
+    text: str
+
+
+class SubagentEvent(Event):
+    """An event of the subagent's run that the call at this address started."""
+
+    type: Literal["subagent_event"] = "subagent_event"
+    name: str
+    event: "StoredEvent"
+
+    @property
+    def names(self) -> list[str]:
+        """The subagents that the event came up through, outermost first."""
+        return [self.name, *(self.event.names if isinstance(self.event, SubagentEvent) else ())]
+
+
+class LiveSubagentEvent(SubagentEvent):
+    """A subagent's `LiveEvent`."""
+
+    stored: ClassVar[bool] = False
+
+    event: SerializeAsAny[Event]  # type: ignore[assignment]
+
+
+def innermost(event: Event) -> Event:
+    """The event itself or, for a subagent's at any depth, the event as that subagent recorded it."""
+    while isinstance(event, SubagentEvent):
+        event = event.event
+    return event
 
 
 class StepFinished(Event):
@@ -160,7 +211,7 @@ class AnswerProposed(Event):
     sources: list[str] = Field(default_factory=list)
 
 
-Judge = Literal["engine", "checks", "critic"]
+Judge = Literal["engine", "checks", "critic", "hook", "person"]
 
 
 class VerdictGiven(Event):
@@ -221,7 +272,10 @@ StoredEvent = Annotated[
     | PlanWritten
     | CallStarted
     | CallFinished
+    | Asked
     | Decided
+    | Steered
+    | SubagentEvent
     | StepFinished
     | AnswerProposed
     | VerdictGiven

@@ -13,6 +13,14 @@ from toten.trace import events as ev
 from toten.trace.lines import read_file, write_file
 from toten.types import Data, Pending, Plan, Status, Usage, Verdict
 
+MOST_ORIGINS = 8
+"""How many origins a mark names. One is enough to need approval, and all of them would make a trace quadratic."""
+
+
+def merged(*marks: Iterable[str]) -> list[str]:
+    """The first few origins of several marks together."""
+    return list(dict.fromkeys(origin for mark in marks for origin in mark))[:MOST_ORIGINS]
+
 
 @dataclass(slots=True)
 class Call:
@@ -28,6 +36,9 @@ class Call:
     error: str | None = None
     reused: bool = False
     seconds: float = 0.0
+    untrusted: list[str] = field(default_factory=list)
+    subagent: "AgentLoopState | None" = field(default=None, repr=False)
+    """The run that this call started, if the tool is a subagent."""
 
 
 @dataclass(slots=True)
@@ -74,6 +85,7 @@ class AgentLoopState(Data):
     final_answer: str | None = None
     usage: Usage = Field(default_factory=Usage.nothing)
     iterations: list[Iteration] = Field(default_factory=list)
+    untrusted: list[str] = Field(default_factory=list, description="Origins of the untrusted data that the run holds.")
     events: list[ev.StoredEvent] = Field(default_factory=list, repr=False)
 
     @staticmethod
@@ -123,6 +135,8 @@ class Fold:
         self.state = AgentLoopState(
             run_id=started.run_id, correlation_id=started.correlation_id, goal=started.goal, context=started.context
         )
+        self.state.untrusted = started.untrusted
+        self._subagents: dict[str, Fold] = {}
         self._steps: dict[str, Step] = {}
         self._calls: dict[str, Call] = {}
 
@@ -167,6 +181,18 @@ class Fold:
                 state.status, state.final_answer = event.status, event.final_answer
             case ev.RunResumed():
                 state.status = state.final_answer = None
+            case ev.SubagentEvent():
+                self._subagent(event)
+
+    def _subagent(self, event: ev.SubagentEvent) -> None:
+        if isinstance(event.event, ev.RunStarted) and event.address in self._calls:
+            self._subagents[event.address] = Fold(event.event)
+            self._calls[event.address].subagent = self._subagents[event.address].state
+        if event.address not in self._subagents:
+            raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no subagent")
+        self._subagents[event.address].add(event.event)
+        if isinstance(inner := ev.innermost(event), ev.ModelReplied):
+            self.state.usage += inner.reply.usage
 
     def _iteration(self, event: ev.Event) -> Iteration:
         iterations, number = self.state.iterations, event.iteration
@@ -185,7 +211,9 @@ class Fold:
             call = self._calls[event.address] = Call(event.address, event.tool, {}, event.sources, event.repeatable)
             step.calls.append(call)
         call.arguments = step.arguments = event.arguments
-        step.tool = event.tool
+        step.tool, call.untrusted = event.tool, event.untrusted
+        if event.untrusted:
+            self.state.untrusted = merged(self.state.untrusted, event.untrusted)
         if isinstance(event, ev.CallFinished):
             call.outcome, call.result, call.error = event.outcome, event.result, event.error
             call.seconds = event.seconds
