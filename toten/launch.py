@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +29,8 @@ from toten.trace.values import capture, fit, rebuild
 from toten.types import Decision, Pending, Result, Status
 
 MAX_GOAL_CHARS = 1_000_000
+
+Work = Callable[[], Awaitable[Ending]]
 
 
 def new_id() -> str:
@@ -122,13 +124,13 @@ def _recorded_entry(run: Run, name: str) -> Any:
     return Lost(Pending(id=address, tool=WHOLE, arguments={}, reason="lost_value", message=message))
 
 
-async def drive(setup: Setup, run: Run) -> AgentLoopResult[Any]:
-    """Run the cycle to an ending. Errors and cancellation are recorded, and then raised with the `state`."""
+async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopResult[Any]:
+    """Run the cycle, or other `work`, to an ending. Errors and cancellation are recorded, and raised with `state`."""
     if run.state.status is Status.APPROVED:
         return _approved_before(setup, run.state)
     pending: list[Pending] = []
     try:
-        ending = await _within_time(setup, run)
+        ending = await _within_time(setup, run, work)
     except Stopped as stop:
         ending, pending = Ending(stop.status, stop.reason), stop.pending if isinstance(stop, Paused) else []
     except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
@@ -140,13 +142,13 @@ async def drive(setup: Setup, run: Run) -> AgentLoopResult[Any]:
     return AgentLoopResult(ending.status, str(run.state.final_answer), ending.output, run.state)
 
 
-async def _within_time(setup: Setup, run: Run) -> Ending:
+async def _within_time(setup: Setup, run: Run, work: Work | None) -> Ending:
     deadline = asyncio.timeout(run.limits.seconds)
     try:
         async with deadline:
             with bound_for_tools(run.state.run_id, run.state.correlation_id):
                 run.instructions = await _instructions(setup, run)
-                return await cycle(run, Planner(setup), Actor(setup, run), Critic(setup))
+                return await (work() if work else cycle(run, Planner(setup), Actor(setup, run), Critic(setup)))
     except TimeoutError:
         if deadline.expired():
             raise Stopped(Status.LIMIT, f"The run reached its limit of {run.limits.seconds:g} seconds.") from None

@@ -10,6 +10,7 @@ from toten.messages import Message
 from toten.models.model import Request
 from toten.run import threads
 from toten.run.context import RunContext
+from toten.run.conversation import OVERTAKEN
 from toten.run.policy import Hook
 from toten.run.run import Run
 from toten.trace.events import Decided, Judge, VerdictGiven
@@ -36,9 +37,7 @@ async def call_hook(hook: Hook, ctx: RunContext, *arguments: Any, returns: tuple
 
 
 async def before_model(run: Run, address: str, request: Request) -> Request:
-    """The request as it is sent: with what the person has said meanwhile, and as the hooks leave it."""
-    if said := run.steering.tell(run.state.run_id, request.role):
-        request = replace(request, messages=(*request.messages, *said))
+    """The request as the hooks leave it."""
     for hook in run.policy.at["before_model"]:
         own = replace(request, messages=tuple(message.model_copy() for message in request.messages))
         messages: Sequence[Any] | None = await call_hook(hook, RunContext(run, address), own, returns=(list, tuple))
@@ -59,8 +58,8 @@ async def may_stop(run: Run, output: Any) -> bool:
             if objection := await call_hook(hook, RunContext(run, address), output, returns=(Continue,)):
                 return _go_on(run, address, objection.feedback, "hook")
         run.journal.record(Decided(address=address, decision="allow", by="hook"))
-    if run.steering.is_news_to(run.state.run_id, "planner", "actor"):
-        return _go_on(run, address, "The user has sent a new message. Take it into account.", "person")
+    if run.steering.unheard():
+        return _go_on(run, address, OVERTAKEN, "person")
     return True
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from toten.files import File
 from toten.messages import Message
+from toten.run.conversation import Steering
 from toten.run.decisions import Decisions
 from toten.run.given import Binding, recorded_entries
 from toten.run.journal import Journal
 from toten.run.limits import Limits, Meter
 from toten.run.policy import Policy
-from toten.run.steering import Steering
 from toten.trace.events import CallStarted, ModelReplied, RunStarted
 from toten.trace.state import Iteration
 
@@ -36,7 +36,7 @@ class Run:
         self.parent = parent
         self.meter: Meter = Meter(limits, parent.meter if parent else None)
         self.policy: Policy = policy.under(parent.policy) if parent else policy
-        self.steering: Steering = parent.steering if parent else Steering(journal)
+        self.steering = Steering(journal)
         self.decisions = Decisions(journal)
         self.max_iterations = started.max_iterations
         self.iteration = 0

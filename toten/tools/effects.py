@@ -96,6 +96,11 @@ class Effects:
             if latest not in self._starts or [e.value for e in reused] != [e.value for e in self._earlier[latest:]]:
                 raise _repeated(reused[0])
 
+    def end_opening(self) -> None:
+        """From here on in this plan a repeat is refused, and never answered with an earlier result."""
+        self.close_opening()
+        self._opening = False
+
     def succeeded(self, effect: Effect) -> None:
         self._current.append(effect)
         self._opening = False

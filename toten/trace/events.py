@@ -161,7 +161,7 @@ class Steered(Event):
     """Something that the person said while the run was under way."""
 
     type: Literal["steered"] = "steered"
-    text: str
+    message: str
 
 
 class SubagentEvent(Event):
@@ -198,6 +198,7 @@ class StepFinished(Event):
     type: Literal["step_finished"] = "step_finished"
     name: str
     result: Any = None
+    recipe: Recipe | None = None
     error: str | None = None
     skipped: bool = False
     sources: list[str] = Field(default_factory=list)
@@ -254,6 +255,27 @@ class ReasoningDelta(LiveEvent):
     type: Literal["reasoning_delta"] = "reasoning_delta"
     role: Role
     text: str
+
+
+class ReplyWithdrawn(LiveEvent):
+    """The deltas sent so far at this address came from a request that broke off. It is being made again."""
+
+    type: Literal["reply_withdrawn"] = "reply_withdrawn"
+    reason: str
+
+
+class AnswerDelta(LiveEvent):
+    """A piece of the answer, not yet judged. Those since the last withdrawal add up to an approved `final_answer`."""
+
+    type: Literal["answer_delta"] = "answer_delta"
+    text: str
+
+
+class AnswerWithdrawn(LiveEvent):
+    """The answer's text so far no longer stands; clear it."""
+
+    type: Literal["answer_withdrawn"] = "answer_withdrawn"
+    reason: str
 
 
 class Progress(LiveEvent):

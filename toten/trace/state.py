@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 from pydantic import Field
 
 from toten.errors import TraceError
-from toten.messages import Message
+from toten.messages import Message, Role
 from toten.trace import events as ev
 from toten.trace.lines import read_file, write_file
 from toten.types import Data, Pending, Plan, Status, Usage, Verdict
@@ -117,6 +117,15 @@ class AgentLoopState(Data):
         """The calls that a paused run waits on."""
         last = self.events[-1]
         return last.pending if isinstance(last, ev.RunFinished) else []
+
+    @property
+    def usage_by_role(self) -> dict[Role, Usage]:
+        """`usage`, split by what each model was asked for. A subagent's planner counts as a planner, and so on."""
+        totals: dict[Role, Usage] = {}
+        for event in map(ev.innermost, self.events):
+            if isinstance(event, ev.ModelReplied):
+                totals[event.role] = totals.get(event.role, Usage.nothing()) + event.reply.usage
+        return totals
 
     def prompt(self, request: ev.ModelStarted) -> list[Message]:
         """Every message that a request sent."""
