@@ -20,3 +20,11 @@ class Paused(Stopped):
     def __init__(self, pending: Sequence[Pending]) -> None:
         super().__init__(Status.PAUSED, f"The run waits for a person: {pending[0].message}")
         self.pending = list(pending)
+
+
+class LimitReached(Stopped):
+    """Ends the run whose meter is `owner`, and every subagent beneath it."""
+
+    def __init__(self, reason: str, owner: object) -> None:
+        super().__init__(Status.LIMIT, reason)
+        self.owner = owner
