@@ -20,7 +20,7 @@ class Journal:
         self.state: AgentLoopState = fold.state
         self.listeners = list(listeners)
         self._fold = fold
-        self._write = store.writer(self.state.run_id) if store else None
+        self._write = store.writer(self.state.events).write if store else None
         self._latest: dict[tuple[type, str], Event] = {(type(old), old.address): old for old in self.state.events}
 
     @staticmethod

@@ -8,6 +8,7 @@ import hashlib
 import os
 import tempfile
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 from operator import getitem
@@ -30,8 +31,10 @@ _SEARCH_DEPTH = 5
 class Encoder:
     """Writes the events of one run, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Iterable[Event] = ()) -> None:
         self._seen: dict[bytes, tuple[int, Place]] = {}
+        for event in earlier:
+            self.line(event)
 
     def line(self, event: Event) -> bytes:
         """The event as JSON, with no line end."""
@@ -61,7 +64,7 @@ class Decoder:
     def __init__(self) -> None:
         self._large: dict[int, Any] = {}
 
-    def event(self, line: bytes | str) -> Event:
+    def event(self, line: bytes) -> Event:
         """The event on one line. Raises `ValueError` if there is none."""
         data = from_json(line)
         if not isinstance(data, dict):
@@ -69,7 +72,7 @@ class Decoder:
         if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:
             raise TraceError(f"This trace has format version {version}; upgrade toten, which reads {FORMAT_VERSION}")
         try:
-            if len(line) >= LARGE // 4:  # a character can take four bytes
+            if len(line) >= LARGE or "same" in data:
                 self._large[data["sequence"]] = data
             for (*outer, last), sequence, place in data.pop("same", ()):
                 reduce(getitem, outer, data)[last] = reduce(getitem, place, self._large[sequence])
@@ -85,29 +88,58 @@ def _adapter() -> TypeAdapter[Event]:
     return TypeAdapter(StoredEvent)
 
 
-def read_file(path: str | PathLike[str]) -> list[Event]:
-    """The events in a JSON Lines file. A last line that a crash cut short is left out, with a warning."""
-    try:
-        lines = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").split(b"\n")
-    except OSError as error:
-        raise TraceError(f"Cannot read the trace {path}: {error.strerror}") from error
+def refers_back(line: bytes) -> bool:
+    """Whether a line may need earlier ones to be read."""
+    return line.endswith(b"]]]}")
+
+
+def decode(lines: Iterable[bytes], name: str, start: int = 0) -> list[Event]:
+    """The events on these lines, less the first `start`. An error says which line of `name` is wrong."""
     decoder = Decoder()
     events: list[Event] = []
     for number, line in enumerate(lines, 1):
         try:
-            if line.strip():
-                events.append(decoder.event(line))
+            if line.strip() and (number > start or len(line) >= LARGE or refers_back(line)):
+                event = decoder.event(line)
+                if number > start:
+                    events.append(event)
         except ValueError as error:
-            if number < len(lines) or not events:
-                raise TraceError(f"{path}, line {number}, is not a toten event: {error}") from None
-            warnings.warn(f"{path} ends in half an event, which was left out", stacklevel=3)
+            raise TraceError(f"{name}, line {number}, is not a toten event: {error}") from None
     return events
+
+
+def split(content: bytes, name: object) -> list[bytes]:
+    """A file's lines. A last one that a crash cut short is left out, with a warning."""
+    *lines, last = content.removeprefix(BOM_UTF8).split(b"\n")
+    if last.strip():
+        if not lines or is_whole(last):
+            return [*lines, last]
+        warnings.warn(f"{name} ends in half an event, which was left out", stacklevel=4)
+    return lines
+
+
+def is_whole(line: bytes) -> bool:
+    """Whether a line with no line end is complete nonetheless."""
+    try:
+        from_json(line)
+    except ValueError:
+        return False
+    return True
+
+
+def read_file(path: str | PathLike[str]) -> list[Event]:
+    """The events in a JSON Lines file."""
+    try:
+        content = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise TraceError(f"Cannot read the trace {path}: {error.strerror}") from error
+    return decode(split(content, path), str(path))
 
 
 def write_file(path: str | PathLike[str], events: Iterable[Event]) -> None:
     """Replace a file with these events, all at once."""
     encoder = Encoder()
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, target.name)
