@@ -5,11 +5,12 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from types import ModuleType
 
 from toten.errors import UsageError, describe
+from toten.tools.builtin import builtin_tools
 from toten.tools.function import ToolLike
 from toten.tools.tool import Tool
 
@@ -22,13 +23,18 @@ def load_module(path: Path) -> ModuleType:
     if not path.is_file() or spec is None or spec.loader is None:
         raise UsageError(f"There is no Python file {path}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.resolve().parent))
+    sys.path.insert(0, folder := str(path.resolve().parent))
     try:
         with redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         raise UsageError(f"Cannot import {path}{f', line {lines[-1]}' if lines else ''}: {describe(error)}") from error
+    finally:
+        # From now on it comes last, or a file that a tool writes there could stand in for a library imported later.
+        with suppress(ValueError):
+            sys.path.remove(folder)
+        sys.path.append(folder)
     return module
 
 
@@ -55,6 +61,10 @@ def _is_function(value: object) -> bool:
 
 
 def load_tools(specs: Iterable[str]) -> list[ToolLike]:
-    """The tools that `--tools` names. One value may list several, with commas between."""
+    """The tools that `--tools` names: files, and built-in names. One value may list several, with commas between."""
     names = [name for spec in specs for name in ([spec] if Path(spec).is_file() else spec.split(","))]
-    return [each for name in dict.fromkeys(map(str.strip, names)) if name for each in tools_in(Path(name))]
+    return [each for name in dict.fromkeys(map(str.strip, names)) if name for each in _named(name)]
+
+
+def _named(name: str) -> list[ToolLike]:
+    return builtin_tools(name) if name.isidentifier() else tools_in(Path(name))

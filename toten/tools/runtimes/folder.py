@@ -67,6 +67,8 @@ class FolderRuntime(Runtime):
                 with suppress(FileNotFoundError):
                     old = os.stat(name, dir_fd=folder, follow_symlinks=False)
                     _require_file(path, old.st_mode)
+                    if not old.st_mode & 0o222:
+                        raise PermissionError(f"{path} is read-only")
                 _replace(folder, name, data, old)
 
         await in_thread(write)

@@ -7,7 +7,7 @@ import posixpath
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from toten.errors import UsageError, missing_extra
 from toten.run.runtime import Completed, Entry, Runtime, Stop
@@ -16,6 +16,11 @@ from toten.tools.runtimes.output import Output, completed
 _ROOT = "/workspace"
 _MEMORY = 256 * 2**20
 _MAX_LINKS = 40
+# Time bounds a command, as in the other runtimes. bashkit's own counts would stop an honest loop over 10,000 lines.
+_NO_COUNTING: dict[str, Any] = dict.fromkeys(
+    ["max_commands", "max_session_commands", "max_loop_iterations", "max_total_loop_iterations"], 2**31
+)
+_STOPS: dict[str, Stop] = {"execution timeout": "time", "memory": "memory"}
 _ERRORS = {"not found": errno.ENOENT, "is a directory": errno.EISDIR, "not a directory": errno.ENOTDIR}
 
 
@@ -55,7 +60,7 @@ class MemoryRuntime(Runtime):
         return cls(files, memory=memory)
 
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
-        shell = self._bashkit.Bash(cwd=_ROOT, timeout_seconds=timeout)
+        shell = self._bashkit.Bash(cwd=_ROOT, timeout_seconds=timeout, **_NO_COUNTING)
         shell.mount("/", self._files)
         stdout, stderr = Output(), Output()
         stops: list[Stop] = []
@@ -75,7 +80,7 @@ class MemoryRuntime(Runtime):
             raise
         if result.error and not stops:
             stderr(result.error.encode())
-            stops += ["time"] if "timeout" in result.error else []
+            stops += [stop for words, stop in _STOPS.items() if f"limit exceeded: {words}" in result.error]
         return completed(stops[0] if stops else result.exit_code, stdout, stderr)
 
     async def _resolve(self, path: str) -> tuple[str, str]:
@@ -110,6 +115,8 @@ class MemoryRuntime(Runtime):
         real = f"{_ROOT}/{path}"
         with _as_os_error(path):
             mode = self._files.stat(real)["mode"] if self._files.exists(real) else None
+            if mode is not None and not mode & 0o222:
+                raise PermissionError(f"{path} is read-only")
             self._files.mkdir(posixpath.dirname(real), recursive=True)
             self._files.write_file(real, data)
             if mode is not None:

@@ -38,7 +38,8 @@ tail -c "+$2" -- "$1" | head -c "$3" """
 _ENTRIES = f"""{_EXISTS}[ -d "$1" ] || exit {100 + errno.ENOTDIR}
 find "$1" -mindepth 1 -maxdepth 1 '(' -type f -o -type d ')' -printf '%y%f\\0'"""
 # The size is checked because a lost connection looks like the end of the data.
-_WRITE = f"""{_NO_FOLDER}set -e; mkdir -p -- "${{1%/*}}"; draft=$(mktemp -- "${{1%/*}}/.toten-XXXXXXXX")
+_WRITE = f"""{_NO_FOLDER}[ ! -e "$1" ] || [ -n "$(find "$1" -perm /222)" ] || exit {100 + errno.EACCES}
+set -e; mkdir -p -- "${{1%/*}}"; draft=$(mktemp -- "${{1%/*}}/.toten-XXXXXXXX")
 trap 'rm -f -- "$draft"' EXIT; cat >"$draft"; [ "$(wc -c <"$draft")" -eq "$2" ]
 if [ -e "$1" ]; then chmod --reference="$1" -- "$draft"; else chmod =rw -- "$draft"; fi; mv -fT -- "$draft" "$1" """
 
