@@ -1,10 +1,13 @@
 """What a run may spend, and the meter that holds it to that."""
 
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 from toten.errors import UsageError
-from toten.run.stops import Stopped
-from toten.types import Status, Usage
+from toten.models.model import Model
+from toten.run.stops import LimitReached
+from toten.types import Usage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,14 @@ class Limits:
         if not self.parallel_calls:
             raise UsageError("The limit parallel_calls must be at least 1")
 
+    def require_prices(self, models: Iterable[Model]) -> None:
+        """Refuse a cost limit that could not be held."""
+        if self.cost is not None and (unpriced := [each.name for each in models if not each.has_price()]):
+            raise UsageError(
+                f"A cost limit needs a price, and none is known for {unpriced[0]}; "
+                "give one, as in OpenAIModel(name, price=Price(input=0.5, output=2.0)), or limit tokens instead"
+            )
+
 
 class Meter:
     """Counts what a run spends, against its own limits and those of the runs above it."""
@@ -34,32 +45,39 @@ class Meter:
     def __init__(self, limits: Limits, parent: "Meter | None" = None) -> None:
         self.limits = limits
         self._chain: list[Meter] = [self, *(parent._chain if parent else ())]
-        self.tokens = self.model_calls = self.tool_calls = 0
-        self.cost = 0.0
+        self.model_calls = self.tool_calls = 0
+        self.tokens: int | None = 0
+        self.cost: float | None = 0.0
+        ends = (None if limits.seconds is None else time.monotonic() + limits.seconds, parent and parent.deadline)
+        self.deadline: float | None = min(filter(None, ends), default=None)
 
     def start_model_call(self) -> None:
         """Count a request, or stop the run if a limit leaves no room for it."""
         for meter in self._chain:
-            _hold(meter.model_calls, meter.limits.model_calls, "model calls")
-            _hold(meter.tokens, meter.limits.tokens, "tokens")
-            _hold(meter.cost, meter.limits.cost, "dollars")
+            meter._hold(meter.model_calls, meter.limits.model_calls, "model calls")
+            meter._hold(meter.tokens, meter.limits.tokens, "tokens")
+            meter._hold(meter.cost, meter.limits.cost, "dollars")
         for meter in self._chain:
             meter.model_calls += 1
 
     def start_tool_call(self) -> None:
         """Count a call, or stop the run if a limit leaves no room for it."""
         for meter in self._chain:
-            _hold(meter.tool_calls, meter.limits.tool_calls, "tool calls")
+            meter._hold(meter.tool_calls, meter.limits.tool_calls, "tool calls")
         for meter in self._chain:
             meter.tool_calls += 1
 
     def spend(self, usage: Usage) -> None:
-        """Count the known part of a reply's usage."""
+        """Count a reply's usage. A part that is unknown makes its total unknown."""
+        tokens, cost = usage.total_tokens, usage.cost
         for meter in self._chain:
-            meter.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
-            meter.cost += usage.cost or 0.0
+            meter.tokens = None if meter.tokens is None or tokens is None else meter.tokens + tokens
+            meter.cost = None if meter.cost is None or cost is None else meter.cost + cost
 
-
-def _hold(used: float, limit: float | None, unit: str) -> None:
-    if limit is not None and used >= limit:
-        raise Stopped(Status.LIMIT, f"The run reached its limit of {limit:,} {unit}.")
+    def _hold(self, used: float | None, limit: float | None, unit: str) -> None:
+        if limit is None:
+            return
+        if used is None:
+            raise LimitReached(f"A reply came with no count of {unit}, so the limit of {limit:,} cannot be held.", self)
+        if used >= limit:
+            raise LimitReached(f"The run reached its limit of {limit:,} {unit}.", self)

@@ -1,0 +1,1 @@
+"""OpenAI's two protocols as they travel: requests written, replies read, and the connection."""

@@ -1,0 +1,185 @@
+"""One server: where it is, its key, and a request's way there and back."""
+
+import inspect
+import re
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlsplit
+
+from pydantic_core import from_json, to_json
+
+from toten.errors import ProviderError, UsageError, describe
+from toten.models.failures import Embedded, Transient, failure
+from toten.models.model import Delta
+from toten.models.wire.chat import Json
+from toten.models.wire.reader import Reader
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+Key = str | Callable[[], str | Awaitable[str]]
+
+MAX_REPLY_BYTES = 256 * 2**20
+_CONNECT_SECONDS = 10
+_SHORTEST_SECRET = 8
+_HEADERS = {"Content-Type": "application/json", "User-Agent": "toten"}
+_LINE_END = re.compile(rb"\r\n|\n|\r")
+
+
+class Silent(Transient):
+    """The server sent nothing for the whole timeout."""
+
+
+class Connection:
+    """Posts through the shared client or, if one is given, through the user's own."""
+
+    def __init__(
+        self, base_url: str, key: Key | None, headers: Mapping[str, str], timeout: float, client: "AsyncOpenAI | None"
+    ) -> None:
+        try:
+            url = urlsplit(base_url.strip())
+            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+                raise ValueError
+        except ValueError:
+            raise UsageError("A base URL must be a whole address, such as http://localhost:8000/v1") from None
+        if not timeout > 0:
+            raise UsageError(f"timeout must be a number of seconds above zero, not {timeout!r}")
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        self.address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
+        """The base URL without its password or query, which makes it safe to show."""
+        self._url = f"{url.scheme}://{url.netloc}{path}", f"?{url.query}" if url.query else ""
+        self._key = _clean(key) if isinstance(key, str) else key
+        self._headers = dict(headers) if client else {**_HEADERS, **headers}
+        self._secrets = {*headers.values(), url.password or "", url.query, client.api_key if client else ""}
+        self._timeout = timeout
+        self._client = client.with_options(max_retries=0) if client else None
+        self._answered = False
+
+    async def exchange(self, path: str, body: Json, reader: Reader, correlation_id: str) -> AsyncGenerator[Delta]:
+        """Send a request, and have the reader read all of its reply. Raises the failure that anything else means."""
+        key = await self._current_key()
+        try:
+            response = await self._post(path, body, key, correlation_id)
+            try:
+                async for delta in self._read(response, reader):
+                    yield delta
+            finally:
+                await response.aclose()
+            return
+        except Embedded as embedded:
+            error = failure(self.address, embedded.status, embedded.error)
+        except ProviderError as failed:
+            error = failed
+        # Servers quote keys back. Raised out here, the error also has no cause that could hold one.
+        text = str(error)
+        for secret in (key, *self._secrets):
+            text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST_SECRET else text
+        error.args, error.__context__ = (text,), None
+        raise error
+
+    async def _current_key(self) -> str:
+        if not callable(self._key):
+            return self._key or ""
+        made = self._key()
+        return _clean(await made if inspect.isawaitable(made) else made)
+
+    async def _post(self, path: str, body: Json, key: str, correlation_id: str) -> Any:
+        import httpx2
+        import openai
+
+        from toten.models.wire.sdk import shared_client
+
+        headers = {**self._headers, "X-Correlation-ID": quote(correlation_id)}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
+        options: Any = {"headers": headers}
+        if self._client:
+            client = self._client
+            # Azure's client finds the deployment in the body, so a user's client gets one that it can read.
+            sent: Any = {"body": body}
+        else:
+            client, path, sent = await shared_client(), path.join(self._url), {"content": to_json(body)}
+            options["timeout"] = httpx2.Timeout(self._timeout, connect=_CONNECT_SECONDS, pool=None)
+        began = time.monotonic()
+        try:
+            response = await client.post(path, cast_to=httpx2.Response, options=options, stream=True, **sent)
+        except openai.APIStatusError as error:
+            self._answered = True
+            said = error.response.text if error.body is None else error.body
+            raise failure(self.address, error.status_code, said, error.response.headers) from None
+        except Exception as error:  # The SDK lets some of its transport's errors through as they are.
+            raise self._broken(error, began) from None
+        self._answered = True
+        return response
+
+    async def _read(self, response: Any, reader: Reader) -> AsyncIterator[Delta]:
+        try:
+            if "event-stream" in response.headers.get("content-type", ""):
+                ended = False
+                async for data in _events(self._received(response)):
+                    ended = ended or data == b"[DONE]"
+                    for delta in () if ended else reader.chunk(from_json(data)):
+                        yield delta
+                if not (ended or reader.complete):
+                    raise Transient(f"{self.address} ended its stream in the middle of the reply.")
+            else:
+                for delta in reader.whole(from_json(b"".join([each async for each in self._received(response)]))):
+                    yield delta
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise Transient(
+                f"{self.address} sent a reply that is not in OpenAI's protocol ({describe(error)[:200]})."
+            ) from None
+
+    async def _received(self, response: Any) -> AsyncIterator[bytes]:
+        size, heard = 0, time.monotonic()
+        try:
+            async for piece in response.aiter_bytes():
+                if (size := size + len(piece)) > MAX_REPLY_BYTES:
+                    break
+                yield piece
+                heard = time.monotonic()
+        except Exception as error:
+            raise self._broken(error, heard) from None
+        if size > MAX_REPLY_BYTES:
+            raise ProviderError(f"{self.address} sent a reply of over {MAX_REPLY_BYTES >> 20} MB; set max_tokens.")
+
+    def _broken(self, error: BaseException, since: float) -> Transient:
+        while error.__cause__:
+            error = error.__cause__
+        if time.monotonic() - since >= self._timeout:
+            return Silent(f"{self.address} sent nothing for {self._timeout:g} seconds; raise the model's timeout.")
+        if self._answered:
+            return Transient(f"The connection to {self.address} broke ({describe(error)}).")
+        unreached = Transient(f"Cannot reach {self.address} ({describe(error)}); check that the server is running.")
+        unreached.unreached = True
+        return unreached
+
+
+def _clean(key: str) -> str:
+    if not ((key := key.strip()).isascii() and key.isprintable()):
+        raise UsageError("The API key holds a line break or a character outside ASCII; copy it again")
+    return key
+
+
+async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The data of each server-sent event that has any."""
+    partial: list[bytes] = []
+    data: list[bytes] = []
+    after_return = False
+    async for piece in pieces:
+        *lines, rest = _LINE_END.split(piece.removeprefix(b"\n") if after_return else piece)
+        after_return = piece.endswith(b"\r")
+        for line in lines:
+            line, partial = b"".join([*partial, line]), []
+            if line.startswith(b"data:"):
+                data.append(line[5:])
+            elif not line:
+                if event := b"\n".join(data).strip():
+                    yield event
+                data = []
+        partial.append(rest)
+    if (line := b"".join(partial)).startswith(b"data:"):
+        data.append(line[5:])
+    if event := b"\n".join(data).strip():
+        yield event
