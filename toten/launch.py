@@ -19,7 +19,8 @@ from toten.run.context import RunContext
 from toten.run.given import WHOLE, Binding, Context, capture_context
 from toten.run.journal import Journal
 from toten.run.run import Run
-from toten.run.stops import Paused, Stopped
+from toten.run.runtime import Runtime
+from toten.run.stops import LimitReached, Paused, Stopped
 from toten.tools.gate import Lost
 from toten.trace.events import RunFinished, RunResumed, RunStarted
 from toten.trace.logs import bound_for_tools
@@ -74,7 +75,7 @@ def begin(
         labels=dict(labels or {}),
     )
     journal = Journal.begin(started, setup.store, setup.listeners)
-    run = Run(journal, started, setup.limits, setup.policy, deps, parent.run if parent else None)
+    run = _run(setup, journal, started, deps, parent)
     _bind_context(run, {name: entry.data for name, entry in entries.items()})
     run.journal.record(started)
     return run
@@ -95,7 +96,7 @@ def take_up(
     if started.output_schema != (setup.output.input_schema if setup.output else None):
         raise UsageError("Cannot resume: pass the output_type that the run began with")
     journal = Journal.reopen(state, setup.store, setup.listeners)
-    run = Run(journal, started, setup.limits, setup.policy, deps, parent.run if parent else None)
+    run = _run(setup, journal, started, deps, parent)
     run.decisions.verify(decisions or {})
     if state.status is Status.APPROVED:
         return run
@@ -105,6 +106,15 @@ def take_up(
         run.decisions.give(address, decision)
     _bind_context(run, {name: _recorded_entry(run, name) for name in run.context})
     return run
+
+
+def _run(setup: Setup, journal: Journal, started: RunStarted, deps: Any, parent: RunContext | None) -> Run:
+    def runtime() -> Runtime:
+        from toten.tools.runtimes.named import default_runtime  # most runs need none
+
+        return setup.runtime or (parent.runtime if parent else default_runtime())
+
+    return Run(journal, started, setup.limits, setup.policy, runtime, deps, parent.run if parent else None)
 
 
 def _bind_context(run: Run, entries: dict[str, Any]) -> None:
@@ -133,6 +143,9 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
         ending = await _within_time(setup, run, work)
     except Stopped as stop:
         ending, pending = Ending(stop.status, stop.reason), stop.pending if isinstance(stop, Paused) else []
+        if isinstance(stop, LimitReached) and stop.owner is not run.meter and run.parent:
+            _finish(run, ending, pending)
+            raise
     except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
         vars(error)["state"] = run.state
         with suppress(Exception):  # the store or a listener may be the very thing that failed

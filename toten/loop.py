@@ -13,17 +13,21 @@ from toten.declared import declare
 from toten.errors import UsageError
 from toten.models.named import ModelLike, as_model
 from toten.phases.setup import Check, Instructions, Setup
+from toten.phases.task.actors import OpenActor, ToolActor
 from toten.result import AgentLoopResult, Output
 from toten.run.blocking import block_on
 from toten.run.given import Context
 from toten.run.journal import Listener
 from toten.run.limits import Limits
 from toten.run.policy import Approver, Hooks, Policy, Trust
+from toten.run.runtime import Runtime
+from toten.subagent import subagent
 from toten.tools.function import ToolLike
+from toten.tools.tool import NeedsApproval, Tool
 from toten.tools.toolset import Tools
 from toten.trace.events import Event, RunFinished
-from toten.trace.state import AgentLoopState
 from toten.trace.store import Store
+from toten.trace.stores import RunLike, StoreLike, find_run, open_store
 from toten.types import Decision
 
 T = TypeVar("T")
@@ -63,7 +67,7 @@ class AgenticLoop(Generic[Output]):
         instructions: Instructions = "",
         output_type: TypeForm[Output] | None = None,
         planner: ModelLike | _Default | None = _Default.MODEL,
-        actor: ModelLike | _Default = _Default.MODEL,
+        actor: ModelLike | OpenActor | _Default = _Default.MODEL,
         critic: ModelLike | _Default | None = _Default.MODEL,
         checks: Sequence[Check] = (),
         max_iterations: int = 6,
@@ -72,8 +76,8 @@ class AgenticLoop(Generic[Output]):
         approve: Approver | None = None,
         trust: Trust | None = None,
         review_plans: bool = False,
-        runtime: Any = None,
-        store: Store | None = None,
+        runtime: Runtime | None = None,
+        store: StoreLike | None = None,
         on_event: Listener | None = None,
         prompts: Mapping[str, str] | None = None,
         correlation_id: str | None = None,
@@ -84,9 +88,11 @@ class AgenticLoop(Generic[Output]):
         self.tools = Tools(tools)
         self.name = name
         self.description = description
+        open_actor = actor if isinstance(actor, OpenActor) else ToolActor(None if actor is _Default.MODEL else actor)
         self._setup = Setup(
             planner=self.model if planner is _Default.MODEL else None if planner is None else as_model(planner),
-            actor=self.model if actor is _Default.MODEL else as_model(actor),
+            actor=self.model if open_actor.model is None else as_model(open_actor.model),
+            open_actor=open_actor,
             critic=self.model if critic is _Default.MODEL else None if critic is None else as_model(critic),
             toolset=self.tools.snapshot,
             instructions=instructions,
@@ -101,12 +107,17 @@ class AgenticLoop(Generic[Output]):
                 review_plans=review_plans,
             ),
             runtime=runtime,
-            store=store,
+            store=None if store is None else open_store(store),
             listeners=[on_event] if on_event else [],
             prompts=dict(prompts or {}),
             correlation_id=correlation_id,
             name=name,
         )
+
+    @property
+    def store(self) -> Store | None:
+        """Where this loop's runs are kept."""
+        return self._setup.store
 
     def setup(self, output_type: Any = None, **changes: Any) -> Setup:
         """The configuration as it stands now, with one run's own settings. Those that are `None` change nothing."""
@@ -161,23 +172,22 @@ class AgenticLoop(Generic[Output]):
             running.cancel()
             await asyncio.wait([running])
 
-    def resume(self, run: str | AgentLoopState, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
+    def resume(self, run: RunLike, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
         """Carry on from a state, or from a run in the store. Finished work is not done again."""
         return block_on(self.aresume(run, **options))
 
-    async def aresume(self, run: str | AgentLoopState, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
+    async def aresume(self, run: RunLike, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
         """Carry on from a state, or from a run in the store. Finished work is not done again."""
         decisions, deps = options.pop("decisions", None), options.pop("deps", None)
-        state = self._state(run)
+        state = find_run(run, self.store)
         options["max_iterations"] = options.get("max_iterations") or max(
             state.started.max_iterations, self._setup.max_iterations
         )
         setup = self.setup(**options)
         return await launch.drive(setup, launch.take_up(setup, state, decisions, deps=deps))
 
-    def _state(self, run: str | AgentLoopState) -> AgentLoopState:
-        if isinstance(run, AgentLoopState):
-            return run
-        if self._setup.store is None:
-            raise UsageError("This loop has no store to find a run in; give it one, or pass the run's state")
-        return self._setup.store.load(run)
+    def as_tool(self, *, needs_approval: NeedsApproval = False, untrusted: bool = False) -> Tool:
+        """This loop as a subagent: a tool that takes a goal. A list of tools may also hold the loop itself."""
+        if not self.name or not self.description:
+            raise UsageError("A loop needs a name and a description to be a tool; pass name= and description=")
+        return subagent(self.setup, self.name, self.description, needs_approval, untrusted)

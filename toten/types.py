@@ -110,13 +110,16 @@ class Usage(Data):
         return Usage(**{k: v + theirs[k] for k, v in vars(self).items() if v is not None and theirs[k] is not None})
 
 
+Reason = Literal["unknown_outcome", "lost_value", "approval", "question", "plan"]
+
+
 class Pending(Data):
     """A call, a question or a plan that waits for a person. `id` is the key to give in `decisions`."""
 
     id: str
     tool: str
     arguments: dict[str, Any]
-    reason: Literal["unknown_outcome", "lost_value", "approval", "question", "plan"]
+    reason: Reason
     message: str
     untrusted: list[str] = Field(default_factory=list, description="Where untrusted data behind the call came from.")
 

@@ -1,12 +1,44 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
-Tools = Annotated[list[str] | None, Option("--tools", metavar="FILE.py", help="A file of tools. May be repeated.")]
+
+class Standing(StrEnum):
+    """An answer to every request for approval."""
+
+    allow = "allow"
+    deny = "deny"
+
+
+Tools = Annotated[
+    list[str] | None,
+    Option("--tools", metavar="FILE.py", help="A file of tools, or built-in names such as files,shell. May be repeated."),
+]
 Model = Annotated[str | None, Option("--model", help="provider:name, or local. With --base-url, that server's name.")]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible server.")]
 Instructions = Annotated[str, Option("--instructions", help="Standing instructions for every phase.")]
 MaxIterations = Annotated[int, Option("--max-iterations", min=1, help="How many plans to try.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Store = Annotated[
+    str | None, Option("--store", help="A SQLite file, a folder/ or a postgresql:// URL. Default: your own runs.db.")
+]
+Workspace = Annotated[
+    str | None,
+    Option("--workspace", metavar="DIR", help="The folder that file and shell tools work in. Default: the current one."),
+]
+Runtime = Annotated[
+    str | None,
+    Option("--runtime", help="Where commands run: confined (default), host, host-unasked, memory or ssh://[user@]host."),
+]
+Approve = Annotated[Standing | None, Option("--approve", help="Give this answer whenever a call needs approval.")]
+Trust = Annotated[
+    list[str] | None,
+    Option("--trust", metavar="SOURCE", help="A host, URL, tool or server whose results you trust. May be repeated."),
+]
+TrustEffect = Annotated[
+    list[str] | None,
+    Option("--trust-effect", metavar="TOOL", help="A tool that may act on untrusted data unasked. May be repeated."),
+]

@@ -10,9 +10,11 @@ from typing import Any
 from toten.declared import Declared
 from toten.errors import UsageError
 from toten.models.model import Model
+from toten.phases.task.actors import OpenActor, ToolActor
 from toten.run.journal import Listener
 from toten.run.limits import Limits
 from toten.run.policy import Policy
+from toten.run.runtime import Runtime
 from toten.tools.toolset import Toolset
 from toten.trace.store import Store
 
@@ -27,6 +29,7 @@ class Setup:
     planner: Model | None
     actor: Model
     critic: Model | None
+    open_actor: OpenActor = field(default_factory=ToolActor)
     toolset: Toolset
     instructions: Instructions = ""
     output: Declared | None = None
@@ -34,7 +37,7 @@ class Setup:
     max_iterations: int = 6
     limits: Limits = field(default_factory=Limits)
     policy: Policy = field(default_factory=Policy)
-    runtime: Any = None
+    runtime: Runtime | None = None
     store: Store | None = None
     listeners: Sequence[Listener] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)
@@ -48,6 +51,8 @@ class Setup:
             raise UsageError("checks must be a list of functions")
         if not isinstance(self.limits, Limits):
             raise UsageError(f"limits must be a Limits, such as Limits(tokens=50_000), not {self.limits!r}")
+        if self.runtime is not None and not isinstance(self.runtime, Runtime):
+            raise UsageError(f"runtime must be a Runtime, such as ConfinedRuntime(folder), not {self.runtime!r}")
         given_id = self.correlation_id
         if given_id is not None and not (isinstance(given_id, str) and given_id.isprintable() and len(given_id) <= 200):
             raise UsageError("A correlation id must be one line of text, of at most 200 characters")

@@ -7,6 +7,7 @@ from typing import Any, Generic, cast
 from typing_extensions import TypeVar
 
 from toten.run.run import Run
+from toten.run.runtime import Runtime
 from toten.trace.events import Progress
 from toten.trace.state import AgentLoopState
 from toten.trace.values import capture
@@ -20,12 +21,19 @@ class RunContext(Generic[Deps]):
     def __init__(self, run: Run, address: str) -> None:
         self.run = run
         self.address = address
+        self.sources: list[str] = []
+        """What `mark_untrusted` was given."""
         self._loop = asyncio.get_running_loop()
 
     @property
     def deps(self) -> Deps:
         """The caller's `deps`, which never enter a schema, a prompt or a trace."""
         return cast(Deps, self.run.deps)
+
+    @property
+    def runtime(self) -> Runtime:
+        """Where files are kept and commands run: the loop's runtime, or else the default one."""
+        return self.run.runtime
 
     @property
     def goal(self) -> str:
@@ -52,7 +60,11 @@ class RunContext(Generic[Deps]):
     @property
     def call_key(self) -> str:
         """Unique to this call and the same after a resume, so it serves as an idempotency key."""
-        return f"{self.run_id}/{self.address}"
+        return f"{self.run.root.state.run_id}/{self.run.place}{self.address}"
+
+    def mark_untrusted(self, source: str) -> None:
+        """Say that this call's result holds text from a source that may be a stranger's: a URL, or any name."""
+        self.sources.append(capture(str(source)).json)
 
     def progress(self, message: str, **metadata: Any) -> None:
         """Tell whoever watches the run how the work is going. Safe from any thread."""

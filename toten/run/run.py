@@ -1,19 +1,22 @@
 """`Run`: everything that belongs to one run and to no other."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from toten.files import File
 from toten.messages import Message
 from toten.run.conversation import Steering
-from toten.run.decisions import Decisions
+from toten.run.decisions import WITHIN, Decisions
 from toten.run.given import Binding, recorded_entries
 from toten.run.journal import Journal
 from toten.run.limits import Limits, Meter
+from toten.run.marks import Marks
 from toten.run.policy import Policy
-from toten.trace.events import CallStarted, ModelReplied, RunStarted
-from toten.trace.state import Iteration
+from toten.run.runtime import Runtime
+from toten.trace.events import CallStarted, ModelReplied, RunStarted, innermost
+from toten.trace.state import Call, Iteration
 
 
 class Run:
@@ -25,6 +28,7 @@ class Run:
         started: RunStarted,
         limits: Limits,
         policy: Policy,
+        runtime: Callable[[], Runtime],
         deps: Any = None,
         parent: "Run | None" = None,
     ) -> None:
@@ -34,6 +38,9 @@ class Run:
         self.limits = limits
         self.deps = deps
         self.parent = parent
+        self.place: str = f"{parent.place}{started.parent_address}{WITHIN}" if parent else ""
+        """What an address in this run begins with, as the outermost run knows it."""
+        self.marks: Marks = Marks(journal, started, parent.marks if parent else None)
         self.meter: Meter = Meter(limits, parent.meter if parent else None)
         self.policy: Policy = policy.under(parent.policy) if parent else policy
         self.steering = Steering(journal)
@@ -51,7 +58,22 @@ class Run:
         self.requests: dict[str, tuple[int, Sequence[Message]]] = {}
         """Each role's latest request, whose opening the next one need not store again."""
         self.slots = asyncio.Semaphore(limits.parallel_calls)
+        self._runtime = runtime
         self._count_earlier_work()
+
+    @property
+    def root(self) -> "Run":
+        """The outermost run."""
+        return self.parent.root if self.parent else self
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return self._runtime()
+
+    @cached_property
+    def person(self) -> asyncio.Lock:
+        """Held while a person is asked, so that questions come one at a time."""
+        return self.parent.person if self.parent else asyncio.Lock()
 
     def iterations(self) -> Iterator[int]:
         """Count the iterations that the run may take."""
@@ -69,10 +91,20 @@ class Run:
         """The record of the current iteration."""
         return self.state.iterations[self.iteration - 1]
 
+    def call_at(self, address: str) -> Call:
+        """The record of a call in the current iteration."""
+        step = next(step for step in self.current.steps if f"{address}/".startswith(f"{step.address}/"))
+        return next(call for call in reversed(step.calls) if call.address == address)
+
     def _count_earlier_work(self) -> None:
-        for event in self.state.events:
+        """On this run's meter alone, since a parent counts its subagents' work from its own record."""
+        meter, calls = self.meter, set()
+        for event in map(innermost, self.state.events):
             if isinstance(event, ModelReplied):
-                self.meter.model_calls += 1
-                self.meter.spend(event.reply.usage)
+                usage = event.reply.usage
+                meter.model_calls += 1
+                meter.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
+                meter.cost += usage.cost or 0.0
             elif isinstance(event, CallStarted):
-                self.meter.tool_calls += 1
+                calls.add((event.run_id, event.address))
+        meter.tool_calls += len(calls)

@@ -1,6 +1,6 @@
 """Keeps an effect from being repeated by accident, from one plan to the next."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ from typing import Any
 
 from toten.tools.tool import Tool
 from toten.trace.preview import preview
+from toten.trace.state import Call
 from toten.trace.values import capture
 
 
@@ -62,8 +63,15 @@ class Effects:
         self._opening = True
         self._reused: list[Effect] = []
         self._starts: list[int] = []
+        self._plan = 0
+        self._recorded: dict[str, list[tuple[float, Call]]] = {}
+        """Effects made in open steps, subagents and parents, by tool, each with the number of its plan."""
+        self._elsewhere: dict[Hashable, tuple[float, Effect]] = {}
+        self._latest_is_elsewhere = self._overtaken = False
 
     def begin_plan(self) -> None:
+        self._plan += 1
+        self._overtaken = self._latest_is_elsewhere
         for effect in self._current:
             for key in effect.keys:
                 self._positions.setdefault(key, []).append(len(self._earlier))
@@ -72,7 +80,8 @@ class Effects:
 
     def admit(self, effect: Effect, again: bool) -> Effect | None:
         """The earlier effect whose result stands for this one, or `None` to make the call. Raises `Repeated`."""
-        if not self._earlier:
+        self._read_records(effect.tool)
+        if not self._earlier and not self._elsewhere:
             return None
         positions = set() if again else {at for key in effect.keys for at in self._positions.get(key, ())}
         if self._opening:
@@ -85,7 +94,40 @@ class Effects:
             self.close_opening()
         if positions:
             raise _repeated(effect)
+        for key in () if again else effect.keys & self._elsewhere.keys():
+            plan, made = self._elsewhere[key]
+            if plan < self._plan:
+                raise Repeated(
+                    f"{effect} already ran, with the result {preview(made.value, 300)}, and was not run again. "
+                    "Write again(...) around the call to repeat it on purpose."
+                )
         return None
+
+    def delegated(self, calls: Iterable[Call], counts: bool) -> None:
+        """An open step or a subagent has made these effects. Later plans may not repeat them, and cannot reuse them.
+
+        `counts` is false where the call around them succeeded, and so stands for them as the run's latest effect.
+        """
+        for call in calls:
+            self._recorded.setdefault(call.tool, []).append((self._plan, call))
+            self._latest_is_elsewhere |= counts
+
+    def inherit(self, earlier: Iterable[Call], current: Iterable[Call]) -> None:
+        """A parent's effects. Those of its current plan may be repeated, unless they are in doubt."""
+        for plan, calls in ((-1, earlier), (float("inf"), current)):
+            for call in calls:
+                self._recorded.setdefault(call.tool, []).append((plan, call))
+
+    def _read_records(self, tool: Tool) -> None:
+        for plan, call in self._recorded.pop(tool.name, ()):
+            written = call.arguments if call.written is None else call.written
+            effect = Effect(tool, written, call.address, call.result, call.arguments)
+            if call.outcome == "unknown":
+                self.timed_out(effect)
+                continue
+            self.settle(effect)
+            for key in effect.keys:
+                self._elsewhere.setdefault(key, (plan, effect))
 
     def close_opening(self) -> None:
         """Raise `Repeated` unless what was reused is the run's latest effects, whose results are still current."""
@@ -93,7 +135,8 @@ class Effects:
         if reused:
             self._opening = False
             latest = len(self._earlier) - len(reused)
-            if latest not in self._starts or [e.value for e in reused] != [e.value for e in self._earlier[latest:]]:
+            are_latest = latest in self._starts and not self._overtaken
+            if not are_latest or [e.value for e in reused] != [e.value for e in self._earlier[latest:]]:
                 raise _repeated(reused[0])
 
     def end_opening(self) -> None:
@@ -103,7 +146,7 @@ class Effects:
 
     def succeeded(self, effect: Effect) -> None:
         self._current.append(effect)
-        self._opening = False
+        self._opening = self._latest_is_elsewhere = False
 
     def timed_out(self, effect: Effect) -> None:
         self._unknown.append(effect)

@@ -1,20 +1,25 @@
-"""The one gate for tool calls: validate, ask whoever must be asked, record the start, call, record the result."""
+"""The one gate for tool calls: screen the call, record its start, make it, record its result."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from toten.errors import TotenError, TraceError, UsageError, describe
+from toten.errors import TotenError, TraceError, describe
 from toten.run.context import RunContext
+from toten.run.hooks import HookFailed
+from toten.run.marks import is_trusted
 from toten.run.run import Run
-from toten.run.stops import Paused, Stopped
+from toten.run.stops import Stopped
 from toten.tools.effects import Effect, Effects, Repeated
+from toten.tools.screening import Proposal, Refused
 from toten.tools.tool import Tool
 from toten.trace.events import CallFinished, CallStarted, Outcome
+from toten.trace.state import Call, Iteration, merged
 from toten.trace.values import Captured, capture, rebuild
-from toten.types import Decision, Deny, Edit, Pending, Result
+from toten.types import Pending
 
 
 class CallFailed(Exception):
@@ -28,65 +33,112 @@ class Lost:
     pending: Pending
 
 
+_Ending = tuple[CallFinished, Captured]
+_NOTHING = Captured(None, None)
+
+
 class Gate:
     """Serves one run. A call that the record already holds is answered from it."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
         self.effects = Effects()
-        self._results: dict[str, Captured] = {}
+        self._endings: dict[str, _Ending] = {}
+        self._open_step: str | None = None
+        self._unseen_parent = run.parent
 
     async def call(
         self, address: str, tool: Tool, arguments: Mapping[str, Any], sources: frozenset[str], again: bool = False
     ) -> Captured:
         """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person."""
-        call = _Call(self.run, address, tool, dict(arguments), sorted(sources))
-        effect = None if tool.repeatable else Effect(tool, call.json, address)
+        # The model of an open step has read whatever that step has seen, whether or not this call uses it.
+        read = [*sorted(sources), self._open_step] if self._open_step else sorted(sources)
+        marked = self.run.marks.on_call(self.run.iteration, read)
+        call = _Call(Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked), sources)
+        if tool.is_engines and not tool.read_only:
+            finished, result = await self._open(call)
+        elif tool.repeatable:
+            finished, result = call.recall() or await call.make(in_doubt=False)
+        else:
+            finished, result = await self._effect(call, again)
+        if finished.error is not None:
+            raise CallFailed(finished.error)
+        if result.recipe and not finished.reused_from:
+            self.run.files += result.recipe.files
+        return result
+
+    async def _effect(self, call: "_Call", again: bool) -> _Ending:
+        self._learn_from_parents()
+        effect = Effect(call.tool, call.proposal.written, call.address)
         try:
-            earlier = self.effects.admit(effect, again) if effect else None
+            earlier = self.effects.admit(effect, again)
         except Repeated as repeated:
             self.run.journal.note(call.ending("refused", error=str(repeated)))
             raise
         if earlier:
-            result = self._results[earlier.address]
-            self.run.journal.note(call.ending("ok", result, reused_from=earlier.address))
-            return result
-        finished, result = call.recall() or await call.make(effect is not None and self.effects.is_in_doubt(effect))
-        if effect:
-            effect.value, effect.made_with = result.json, finished.arguments
-            self._remember(effect, finished.outcome, result)
-        if finished.error is not None:
-            raise CallFailed(finished.error)
-        if result.recipe:
-            self.run.files += result.recipe.files
-        return result
-
-    def _remember(self, effect: Effect, outcome: Outcome, result: Captured) -> None:
-        if outcome == "unknown":
+            first, result = self._endings[earlier.address]
+            reused = call.ending("ok", result, error=first.error, reused_from=earlier.address)
+            return self.run.journal.note(reused), result
+        finished, result = call.recall() or await call.make(self.effects.is_in_doubt(effect))
+        effect.value, effect.made_with = result.json, finished.arguments
+        if call.tool.is_subagent:
+            self.effects.delegated(_effects_in(call.record().within), counts=finished.outcome != "ok")
+        if finished.outcome == "unknown":
             self.effects.timed_out(effect)
-        elif outcome == "ok":
+        elif finished.outcome == "ok":
             self.effects.settle(effect)
-            self.effects.succeeded(effect)
-            self._results[effect.address] = result
+            if not self._open_step:
+                self.effects.succeeded(effect)
+                self._endings[call.address] = finished, result
+        return finished, result
+
+    async def _open(self, call: "_Call") -> _Ending:
+        """An open step. Its effects are learnt from the record, since a resume does not enter a finished one."""
+        outer, self._open_step = self._open_step, self._open_step or call.address
+        try:
+            ending = call.recall() or await call.make(in_doubt=False)
+        finally:
+            self._open_step = outer
+        with suppress(Repeated):  # the step itself has reported it
+            self.effects.end_opening()
+        self.effects.delegated(_effects_in(call.record().within), counts=True)
+        return ending
+
+    def _learn_from_parents(self) -> None:
+        """A subagent that is asked again must not redo what its earlier run, or its parent, has done."""
+        while parent := self._unseen_parent:
+            self.effects.inherit(_effects_in(_calls(parent.earlier)), _effects_in(_calls([parent.current])))
+            self._unseen_parent = parent.parent
 
 
-_Ending = tuple[CallFinished, Captured]
-_NOTHING = Captured(None, None)
+def _calls(iterations: Iterable[Iteration]) -> list[Call]:
+    return [call for iteration in iterations for step in iteration.steps for call in step.calls]
+
+
+def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
+    for call in calls:
+        if call.subagent:
+            yield from _effects_in(call.subagent.calls)
+        elif not call.repeatable and not call.reused and call.outcome in ("ok", "unknown"):
+            yield call
 
 
 class _Call:
-    def __init__(self, run: Run, address: str, tool: Tool, arguments: dict[str, Any], sources: list[str]) -> None:
-        self.run, self.address, self.tool, self.sources = run, address, tool, sources
-        self.arguments = arguments
-        self.json: dict[str, Any] = capture(arguments).json
-        self.edited = False
+    def __init__(self, proposal: Proposal, sources: frozenset[str]) -> None:
+        self.proposal, self.sources = proposal, sorted(sources)
+        self.run, self.address, self.tool = proposal.run, proposal.address, proposal.tool
+        self._context: RunContext | None = None
+
+    def record(self) -> Call:
+        return self.run.call_at(self.address)
 
     def recall(self) -> _Ending | None:
         """The recorded ending, unless there is none or the call must be made afresh."""
         finished = self.run.journal.find(CallFinished, self.address)
         if finished is None:
             return None
-        if finished.tool != self.tool.name or (finished.arguments != self.json and not finished.edited):
+        written = finished.written if finished.edited else finished.arguments
+        if finished.tool != self.tool.name or written != self.proposal.written:
             if self.tool.read_only:
                 return None
             raise TraceError(f"Cannot resume: call {self.address} of {finished.tool} now has other arguments")
@@ -95,53 +147,45 @@ class _Call:
             return finished, Captured(data, finished.result, finished.recipe)
         if self.tool.read_only or self.run.decisions.on(self.address):
             return None
-        lost = self._pending("lost_value", "ran, but its result could not be stored; give it with Result(value)")
+        lost = self.proposal.pending("lost_value", "ran, but its result could not be stored; give it with Result(value)")
         return finished, Captured(Lost(lost), finished.result, finished.recipe)
 
     async def make(self, in_doubt: bool) -> _Ending:
-        decision = self._decision(in_doubt)
-        if isinstance(decision, Deny):
-            return self._finish("refused", error=f"A person denied the call. {decision.reason}".strip())
-        if isinstance(decision, Result):
-            return self._finish("ok", capture(decision.value, self.tool.declared))
-        if isinstance(decision, Edit):
-            edited = capture(dict(decision.arguments))
-            self.arguments, self.json, self.edited = edited.data, edited.json, True
         try:
-            valid = self.tool.validate(self.arguments)
-        except UsageError:
-            raise
-        except ValueError as error:
-            return self._finish("refused", error=str(error))
+            given = await self.proposal.screen(in_doubt)
+        except Refused as refusal:
+            return self._finish("refused", error=capture(str(refusal)).json)
+        if given:
+            return self._finish("ok", capture(given.value, self.tool.declared))
         if not self.tool.read_only:
-            return await self._execute(valid)
+            return await self._execute()
         async with self.run.slots:
-            return await self._execute(valid)
+            return await self._execute()
 
-    def _decision(self, in_doubt: bool) -> Decision | None:
-        decision = self.run.decisions.on(self.address)
-        started = self.run.journal.find(CallStarted, self.address)
-        if started and started.edited:
-            self.arguments, self.json, self.edited = started.arguments, started.arguments, True
-        if decision is None and not self.tool.repeatable and (started or in_doubt):
-            what = "started and has no result" if started else "timed out earlier"
-            raise Paused([self._pending("unknown_outcome", f"{what}, so it may or may not have taken effect")])
-        return decision
-
-    async def _execute(self, arguments: dict[str, Any]) -> _Ending:
-        self.run.meter.start_tool_call()
-        self.run.journal.record(CallStarted(**self._description()))
+    async def _execute(self) -> _Ending:
+        if not (self.tool.runs_models and self.run.journal.find(CallStarted, self.address)):  # or it only carries on
+            self.run.meter.start_tool_call()
+        self.run.marks.add(self.run.journal.record(CallStarted(**self._description(self.proposal.untrusted))))
         began = time.perf_counter()
         try:
-            result = await (self._with_retries(arguments) if self.tool.retries else self._once(arguments))
+            result = await (self._with_retries() if self.tool.retries else self._once())
         except _TimedOut as error:
             outcome: Outcome = "error" if self.tool.repeatable else "unknown"
             return self._finish(outcome, error=str(error), seconds=time.perf_counter() - began)
         except CallFailed as error:
             return self._finish("error", error=str(error), seconds=time.perf_counter() - began)
-        return self._finish("ok", result, seconds=time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        if self.run.policy.at["after_call"] and not self.tool.is_engines:
+            try:
+                result = await self.proposal.review(result)
+            except TotenError as failure:
+                # The hook's own message may quote the very result that it was to hide.
+                cause = type(failure.__cause__).__name__ if isinstance(failure, HookFailed) else failure
+                withheld = f"{self.tool.name} ran, but its result is withheld: an after_call hook failed ({cause})."
+                return self._finish("ok", error=withheld, seconds=seconds)
+        return self._finish("ok", result, seconds=seconds, web=self.tool.web)
 
-    async def _with_retries(self, arguments: dict[str, Any]) -> Captured:
+    async def _with_retries(self) -> Captured:
         import tenacity
 
         retrying = tenacity.AsyncRetrying(
@@ -150,18 +194,18 @@ class _Call:
             wait=tenacity.wait_random_exponential(0.1, max=10),
             reraise=True,
         )
-        return await retrying(self._once, arguments)
+        return await retrying(self._once)
 
-    async def _once(self, arguments: dict[str, Any]) -> Captured:
+    async def _once(self) -> Captured:
         seconds = self.tool.timeout or (None if self.tool.runs_models else self.run.limits.tool_timeout)
         deadline = asyncio.timeout(seconds)
         try:
             async with deadline:
-                value = await self.tool.invoke(arguments, lambda: RunContext(self.run, self.address))
+                value = await self.tool.invoke(self.proposal.valid, self._own_context)
                 if hasattr(type(value), "__aiter__") and isinstance(value, AsyncIterable):
                     value = [item async for item in value]
             return capture(value, self.tool.declared)
-        except Stopped:
+        except (Stopped, CallFailed):
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             task = asyncio.current_task()
@@ -174,25 +218,54 @@ class _Call:
                 raise _TimedOut(f"{self.tool.name} timed out after {seconds:g} s{doubt}") from None
             raise CallFailed(describe(error)) from error
 
+    def _own_context(self) -> RunContext:
+        self._context = self._context or RunContext(self.run, self.address)
+        return self._context
+
     def _finish(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> _Ending:
-        return self.run.journal.record(self.ending(outcome, result, **details)), result
+        finished = self.run.journal.record(self.ending(outcome, result, **details))
+        self.run.marks.add(finished)
+        return finished, result
 
     def ending(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> CallFinished:
-        return CallFinished(**self._description(), outcome=outcome, result=result.json, recipe=result.recipe, **details)
+        marked = self.proposal.untrusted
+        if outcome != "refused" and (self.tool.untrusted or self._context):
+            marked = merged(self._origins(), marked)
+        return CallFinished(
+            **self._description(marked), outcome=outcome, result=result.json, recipe=result.recipe, **details
+        )
 
-    def _description(self) -> dict[str, Any]:
+    def _origins(self) -> list[str]:
+        """Where the untrusted data in this call's result, or in its error, came from."""
+        run, tool, trusted = self.run, self.tool, self.run.policy.trust.sources
+        if tool.is_engines:
+            return run.marks.on(self.address)
+        if tool.name in trusted or tool.untrusted in trusted:
+            return []
+        if tool.is_subagent and not tool.untrusted:
+            return subagent.untrusted if (subagent := self.record().subagent) else []
+        sources = list(self._context.sources) if self._context else []
+        if tool.untrusted:
+            url = self.proposal.json.get(tool.leaks) if isinstance(tool.leaks, str) else None
+            sources.append(str(url or (tool.name if tool.untrusted is True else tool.untrusted)))
+        call = f"call {run.place}{self.address} of run {run.root.state.run_id}"
+        return [
+            f"{'' if source == tool.name else f'{source[:300]} through '}{tool.name} ({call})"
+            for source in sources
+            if not is_trusted(source, trusted)
+        ]
+
+    def _description(self, untrusted: list[str]) -> dict[str, Any]:
+        proposal = self.proposal
         return {
             "address": self.address,
             "tool": self.tool.name,
-            "arguments": self.json,
+            "arguments": proposal.json,
             "sources": self.sources,
             "repeatable": self.tool.repeatable,
-            "edited": self.edited,
+            "written": proposal.written if proposal.edited else None,
+            "untrusted": untrusted,
         }
-
-    def _pending(self, reason: Any, what: str) -> Pending:
-        message = f"{self.tool.name} {what}."
-        return Pending(id=self.address, tool=self.tool.name, arguments=self.json, reason=reason, message=message)
 
 
 class _TimedOut(Exception):

@@ -73,6 +73,8 @@ class Tool:
         self.label = label or name
         self.runs_models = False
         """Set on the engine's own tools, such as `ask`. They have no timeout, and a provider's failure ends the run."""
+        self.is_subagent = False
+        """Set, with `runs_models`, on a loop that stands as a tool."""
         self.asks_person = False
         """Set on `ask_user`, whose result a person gives."""
         self._signature = Signature(function)
@@ -102,6 +104,11 @@ class Tool:
     def repeatable(self) -> bool:
         """Whether a second call with the same arguments does no harm."""
         return self.read_only or self.idempotent
+
+    @property
+    def is_engines(self) -> bool:
+        """Whether this is a form such as `task`. Hooks and approvals apply to the calls inside it, and not to it."""
+        return self.runs_models and not self.is_subagent
 
     @cached_property
     def inputs(self) -> dict[str, Shape]:

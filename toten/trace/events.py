@@ -112,10 +112,16 @@ class CallEvent(Event):
     arguments: dict[str, Any]
     sources: list[str] = Field(default_factory=list, description="Where the arguments and conditions came from.")
     repeatable: bool = Field(default=False, description="True for read-only and idempotent tools.")
-    edited: bool = Field(default=False, description="True when a person or a hook changed the arguments.")
+    written: dict[str, Any] | None = Field(
+        default=None, description="The arguments as the model wrote them, if a person or a hook changed them."
+    )
     untrusted: list[str] = Field(
         default_factory=list, description="Origins of untrusted data behind the call and, at its end, in its result."
     )
+
+    @property
+    def edited(self) -> bool:
+        return self.written is not None
 
 
 class CallStarted(CallEvent):
@@ -136,6 +142,7 @@ class CallFinished(CallEvent):
     recipe: Recipe | None = None
     error: str | None = None
     reused_from: str | None = None
+    web: bool = Field(default=False, description="True when the result is public web content.")
     seconds: float = 0.0
 
 
@@ -144,6 +151,7 @@ class Asked(Event):
 
     type: Literal["asked"] = "asked"
     pending: Pending
+    about: str = Field(description="A digest of the arguments that the decision will cover.")
 
 
 class Decided(Event):
@@ -154,7 +162,7 @@ class Decided(Event):
     value: Any = Field(default=None, description="The arguments, the reason or the result.")
     recipe: Recipe | None = None
     by: Literal["person", "hook"] = "person"
-    about: str | None = Field(default=None, description="A digest of the arguments that were decided on.")
+    about: str | None = Field(default=None, description="A digest of the call that the hooks decided on.")
 
 
 class Steered(Event):

@@ -37,8 +37,17 @@ class Call:
     reused: bool = False
     seconds: float = 0.0
     untrusted: list[str] = field(default_factory=list)
+    written: dict[str, Any] | None = None
+    """The arguments as the model wrote them, if a person or a hook changed them."""
+    inner: "list[Call]" = field(default_factory=list, repr=False)
+    """The calls made inside this one, if it is an open step. Its step lists them too."""
     subagent: "AgentLoopState | None" = field(default=None, repr=False)
     """The run that this call started, if the tool is a subagent."""
+
+    @property
+    def within(self) -> "list[Call]":
+        """The calls of this call's open step or subagent."""
+        return self.subagent.calls if self.subagent else self.inner
 
 
 @dataclass(slots=True)
@@ -219,8 +228,13 @@ class Fold:
         if call is None:
             call = self._calls[event.address] = Call(event.address, event.tool, {}, event.sources, event.repeatable)
             step.calls.append(call)
+            outer = event.address
+            while (outer := outer.rpartition("/")[0]).count("/"):
+                if outer in self._calls:
+                    self._calls[outer].inner.append(call)
+                    break
         call.arguments = step.arguments = event.arguments
-        step.tool, call.untrusted = event.tool, event.untrusted
+        step.tool, call.untrusted, call.written = event.tool, event.untrusted, event.written
         if event.untrusted:
             self.state.untrusted = merged(self.state.untrusted, event.untrusted)
         if isinstance(event, ev.CallFinished):
