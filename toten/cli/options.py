@@ -15,7 +15,9 @@ class Standing(StrEnum):
 
 Tools = Annotated[
     list[str] | None,
-    Option("--tools", metavar="FILE.py", help="A file of tools, or built-in names such as files,shell. May be repeated."),
+    Option(
+        "--tools", metavar="FILE.py", help="A file of tools, or built-in names such as files,shell. May be repeated."
+    ),
 ]
 Model = Annotated[str | None, Option("--model", help="provider:name, or local. With --base-url, that server's name.")]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible server.")]
@@ -27,11 +29,15 @@ Store = Annotated[
 ]
 Workspace = Annotated[
     str | None,
-    Option("--workspace", metavar="DIR", help="The folder that file and shell tools work in. Default: the current one."),
+    Option(
+        "--workspace", metavar="DIR", help="The folder that file and shell tools work in. Default: the current one."
+    ),
 ]
 Runtime = Annotated[
     str | None,
-    Option("--runtime", help="Where commands run: confined (default), host, host-unasked, memory or ssh://[user@]host."),
+    Option(
+        "--runtime", help="Where commands run: confined (default), host, host-unasked, memory or ssh://[user@]host."
+    ),
 ]
 Approve = Annotated[Standing | None, Option("--approve", help="Give this answer whenever a call needs approval.")]
 Trust = Annotated[

@@ -147,7 +147,9 @@ class _Call:
             return finished, Captured(data, finished.result, finished.recipe)
         if self.tool.read_only or self.run.decisions.on(self.address):
             return None
-        lost = self.proposal.pending("lost_value", "ran, but its result could not be stored; give it with Result(value)")
+        lost = self.proposal.pending(
+            "lost_value", "ran, but its result could not be stored; give it with Result(value)"
+        )
         return finished, Captured(Lost(lost), finished.result, finished.recipe)
 
     async def make(self, in_doubt: bool) -> _Ending:
