@@ -15,6 +15,7 @@ from toten.phases.planner import Planner
 from toten.phases.setup import Setup
 from toten.result import AgentLoopResult
 from toten.run import threads
+from toten.run.answer import AnswerStream
 from toten.run.context import RunContext
 from toten.run.given import WHOLE, Binding, Context, capture_context
 from toten.run.journal import Journal
@@ -139,6 +140,8 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
     if run.state.status is Status.APPROVED:
         return _approved_before(setup, run.state)
     pending: list[Pending] = []
+    if run.journal.listeners and not run.parent:
+        AnswerStream.follow(run.journal)
     try:
         ending = await _within_time(setup, run, work)
     except Stopped as stop:

@@ -78,6 +78,7 @@ async def _run(setup: Setup, ctx: RunContext, goal: str, context: Context) -> Ag
         kind = ev.SubagentEvent if event.stored else ev.LiveSubagentEvent
         parent.journal.record(kind.model_construct(address=ctx.address, name=call.tool, event=event))
 
+    setup.require_prices(parent.root.limits)
     setup = replace(setup, store=None, listeners=[pass_up, *setup.listeners], name=call.tool)
     earlier = call.subagent
     if earlier and earlier.started.labels.get("given") == _given(goal, context) and _can_go_on(earlier, ctx):

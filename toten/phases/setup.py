@@ -53,6 +53,7 @@ class Setup:
             raise UsageError(f"limits must be a Limits, such as Limits(tokens=50_000), not {self.limits!r}")
         if self.runtime is not None and not isinstance(self.runtime, Runtime):
             raise UsageError(f"runtime must be a Runtime, such as ConfinedRuntime(folder), not {self.runtime!r}")
+        self.require_prices(self.limits)
         given_id = self.correlation_id
         if given_id is not None and not (isinstance(given_id, str) and given_id.isprintable() and len(given_id) <= 200):
             raise UsageError("A correlation id must be one line of text, of at most 200 characters")
@@ -60,6 +61,10 @@ class Setup:
             raise UsageError("on_event must be a plain function; for async code, use loop.stream")
         if self.prompts and (unknown := self.prompts.keys() - shipped_prompts().keys()):
             raise UsageError(f"There is no prompt {', '.join(unknown)}; they are {', '.join(shipped_prompts())}")
+
+    def require_prices(self, limits: Limits) -> None:
+        """Refuse a limit on cost that these models' prices could not hold."""
+        limits.require_prices([model for model in (self.planner, self.actor, self.critic) if model])
 
     def prompt(self, name: str) -> str:
         """The user's prompt of that name, or else the one that ships."""

@@ -17,6 +17,7 @@ from toten.tools.effects import Effect, Effects, Repeated
 from toten.tools.screening import Proposal, Refused
 from toten.tools.tool import Tool
 from toten.trace.events import CallFinished, CallStarted, Outcome
+from toten.trace.preview import preview
 from toten.trace.state import Call, Iteration, merged
 from toten.trace.values import Captured, capture, rebuild
 from toten.types import Pending
@@ -138,10 +139,14 @@ class _Call:
         if finished is None:
             return None
         written = finished.written if finished.edited else finished.arguments
-        if finished.tool != self.tool.name or written != self.proposal.written:
+        comparable = not {"arguments", "written"}.intersection(finished.redacted or ())
+        if finished.tool != self.tool.name or (comparable and written != self.proposal.written):
             if self.tool.read_only:
                 return None
-            raise TraceError(f"Cannot resume: call {self.address} of {finished.tool} now has other arguments")
+            raise TraceError(
+                f"Cannot resume: call {self.address} of {finished.tool} now has other arguments. "
+                f"They were {preview(written, 300)}, and are {preview(self.proposal.written, 300)}"
+            )
         if finished.recipe is None or finished.recipe.exact:
             data = rebuild(finished.result, finished.recipe, self.tool.declared)
             return finished, Captured(data, finished.result, finished.recipe)

@@ -30,6 +30,7 @@ class Event(Data):
     sequence: int = 0
     time: datetime = datetime.min.replace(tzinfo=UTC)
     address: str = ""
+    redacted: list[str] | None = Field(default=None, description="The fields that had secrets taken out.")
 
     @property
     def iteration(self) -> int | None:
@@ -72,6 +73,7 @@ class ModelStarted(Event):
     type: Literal["model_started"] = "model_started"
     role: Role
     model: str
+    provider: str | None = None
     follows: int | None = Field(default=None, description="The sequence number of an earlier request.")
     shared: int = 0
     messages: list[Message]
