@@ -1,10 +1,14 @@
 """The actor: runs a checked plan through the gate, with no model in the way."""
 
+from collections.abc import Awaitable, Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from toten.phases.ask import ask
 from toten.phases.setup import Setup
+from toten.phases.task.step import OpenStep
 from toten.plan import nodes as n
 from toten.plan.execute import Execution, StepOutcome
 from toten.plan.nodes import Program, Reach
@@ -20,7 +24,7 @@ from toten.trace.events import AnswerProposed, StepFinished
 from toten.trace.values import Captured, as_text, capture
 from toten.types import Status
 
-FORMS = {"ask": Reach.READS, "give_up": Reach.EFFECTS}
+FORMS = {"ask": Reach.READS, "task": Reach.EFFECTS, "give_up": Reach.EFFECTS}
 """What a plan can call besides its tools and the builtins."""
 
 
@@ -68,15 +72,13 @@ class Actor:
             reason = as_text(capture(arguments["instruction"]).json)
             raise Stopped(Status.IMPOSSIBLE, f"The goal cannot be reached: {reason}")
         self._written.add(address)
-        return await self.gate.call(address, self._ask_tool(node), arguments, sources)
-
-    def _ask_tool(self, node: n.Delegate) -> Tool:
-        async def function(ctx: RunContext, instruction: Any, inputs: Any) -> Any:
-            return await ask(self.setup, node.schema, ctx, instruction, inputs)
-
-        made = as_tool(tool(function, name="ask", read_only=True))
-        made.runs_models = True
-        return made
+        if node.form == "ask":
+            return await self.gate.call(address, _form("ask", partial(ask, self.setup, node.schema)), arguments, sources)
+        self.gate.effects.end_opening()
+        # With no plan and no output type, nothing needs the result to be text.
+        schema = node.schema if self.setup.planner or self.setup.output else {}
+        step = OpenStep(self.setup, self.gate, address, sources, schema)
+        return await self.gate.call(address, _form("task", lambda _, *given: step.result(*given)), arguments, sources)
 
     def _record(self, outcome: StepOutcome, evidence: Evidence, is_answer: bool) -> None:
         statement, value, sources = outcome.statement, outcome.value, sorted(outcome.sources)
@@ -86,6 +88,7 @@ class Actor:
                     address=outcome.address,
                     name=statement.name,
                     result=value.json if value else None,
+                    recipe=value.recipe if value else None,
                     error=outcome.error,
                     skipped=outcome.skipped,
                     sources=sources,
@@ -103,3 +106,25 @@ class Actor:
             self.run.journal.note(
                 AnswerProposed(address=f"{self.run.iteration}/answer", value=value.json, sources=sources)
             )
+
+
+def _form(name: str, work: Callable[[RunContext, Any, Any], Awaitable[Any]]) -> Tool:
+    """`ask` or `task` as a tool, so that it passes the gate. Its schemas are built once, and not for each call."""
+
+    async def function(ctx: RunContext, instruction: Any, inputs: Any) -> Any:
+        return await work(ctx, instruction, inputs)
+
+    made = copy(_pattern(name))
+    made.function = function
+    return made
+
+
+@cache
+def _pattern(name: str) -> Tool:
+    def signature(ctx: RunContext, instruction: Any, inputs: Any) -> Any: ...
+
+    # A task is safe to enter again, since each call inside it answers for itself.
+    made = as_tool(tool(signature, name=name, read_only=name == "ask", idempotent=True))
+    made.runs_models = True
+    made.validate({"instruction": "", "inputs": []})  # fills the cached properties that copies share
+    return made

@@ -3,14 +3,16 @@
 from typing import Any
 
 from toten.declared import Schema
+from toten.files import File
 from toten.messages import Message
 from toten.models.structured import TEXT, schema_form
 from toten.phases import briefing
 from toten.phases.setup import Setup
 from toten.run.consult import Unusable, obtain
 from toten.run.context import RunContext
+from toten.run.run import Run
 from toten.tools.arguments import schema_validator
-from toten.trace.values import as_text, capture
+from toten.trace.values import Captured, as_text, capture
 
 _MOST_CHARS_PER_TOKEN = 4
 
@@ -22,8 +24,6 @@ async def ask(setup: Setup, schema: Schema, ctx: RunContext, instruction: Any, i
     size, most = sum(map(len, filter(None, shown))), setup.actor.profile.context_tokens * _MOST_CHARS_PER_TOKEN
     if size > most:
         raise Unusable(f"its input has {size:,} characters, and the model takes about {most:,}; ask about parts of it")
-    context_files = [file for recipe in run.started.context_recipes.values() for file in recipe.files]
-    input_files = [file for file in (given.recipe.files if given.recipe else ()) if file not in context_files]
 
     def messages(room: int) -> list[Message]:
         system = briefing.sections(setup.prompt("ask"), run.instructions)
@@ -31,9 +31,20 @@ async def ask(setup: Setup, schema: Schema, ctx: RunContext, instruction: Any, i
         request = briefing.sections(context, *shown, f"Instruction: {as_text(capture(instruction).json)}")
         return [
             Message(role="system", content=system),
-            Message(role="user", content=request, files=(*context_files, *input_files)),
+            *run.history,
+            Message(role="user", content=request, files=files_for(run, given)),
         ]
 
-    is_text = schema.get("type") == "string" and schema.keys() <= {"type", "description", "title", "default", "$defs"}
-    form = TEXT if is_text else schema_form(schema, schema_validator(schema))
+    form = TEXT if is_text(schema) else schema_form(schema, schema_validator(schema))
     return await obtain(run, f"{ctx.address}/ask", "ask", setup.actor, messages, form)
+
+
+def is_text(schema: Schema) -> bool:
+    """Whether any string fits the schema, and nothing else does."""
+    return schema.get("type") == "string" and schema.keys() <= {"type", "description", "title", "default", "$defs"}
+
+
+def files_for(run: Run, inputs: Captured) -> tuple[File, ...]:
+    """The images and PDFs of the context, and those among the inputs."""
+    context = [file for recipe in run.started.context_recipes.values() for file in recipe.files]
+    return (*context, *(file for file in (inputs.recipe.files if inputs.recipe else ()) if file not in context))

@@ -1,5 +1,6 @@
 """A Python sandbox: pydantic-monty's interpreter in a process of its own, with no files, network or environment."""
 
+import asyncio
 import os
 import random
 import time
@@ -150,8 +151,10 @@ class Sandbox:
                 value = datetime.fromtimestamp(await self._observe(clock), UTC).date()
             case "os.urandom", [int(size)] if 0 <= size <= 2**20:
                 value = random.Random(await self._observe(entropy)).randbytes(size)
+            case "system.sleep", [seconds]:  # which the pool has already held to its limit
+                value = await asyncio.sleep(seconds)
             case _:
-                return await call.resume_auto()  # sleeps, and refuses everything else
+                return await call.resume_not_handled()
         return await call.resume({"return_value": value})
 
 
