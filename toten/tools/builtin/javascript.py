@@ -19,7 +19,7 @@ _MAX_PRINTED_BYTES = 2**20
 _WORKER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("quickjs_worker.py"))]
 
 if (_engine := find_spec("_quickjs")) is None or _engine.origin is None:
-    raise missing_extra("sandbox", "The javascript tool")
+    raise missing_extra("code", "The javascript tool")
 _PACKAGES = str(Path(_engine.origin).parent)
 
 

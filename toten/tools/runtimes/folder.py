@@ -35,7 +35,8 @@ class FolderRuntime(Runtime):
         return f"{type(self).__name__}({str(self.workspace)!r})"
 
     def _is_outside(self, path: Path) -> bool:
-        return path.is_absolute() and all(self.workspace != each.resolve() for each in [path, *path.parents])
+        way = [path, *path.parents]
+        return path.is_absolute() and not any(each.resolve().is_relative_to(self.workspace) for each in way)
 
     async def protects(self, path: str) -> bool:
         real = self.workspace / await self.locate(path)

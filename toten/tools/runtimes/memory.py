@@ -31,7 +31,7 @@ class MemoryRuntime(Runtime):
         try:
             import bashkit
         except ImportError:
-            raise missing_extra("sandbox", "The memory runtime") from None
+            raise missing_extra("code", "The memory runtime") from None
         self._bashkit = bashkit
         many = 200_000
         self._files = bashkit.FileSystem(
