@@ -25,7 +25,8 @@ Instructions = Annotated[str, Option("--instructions", help="Standing instructio
 MaxIterations = Annotated[int, Option("--max-iterations", min=1, help="How many plans to try.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Store = Annotated[
-    str | None, Option("--store", help="A SQLite file, a folder/ or a postgresql:// URL. Default: your own runs.db.")
+    str | None,
+    Option("--store", envvar="TOTEN_STORE", help="A SQLite file, a folder/ or a postgresql:// URL, to keep runs in."),
 ]
 Workspace = Annotated[
     str | None,

@@ -1,5 +1,6 @@
 """Carries out a run for a command, prints how it ended, and exits with the code for that."""
 
+import shlex
 import sys
 from collections.abc import Coroutine
 from contextlib import redirect_stdout
@@ -8,6 +9,7 @@ from typing import Any, NoReturn
 import typer
 from pydantic_core import to_json
 
+from toten.cli.approval import describe
 from toten.cli.display import Display
 from toten.cli.exits import Exit, exit_for_status
 from toten.cli.terminal import printable
@@ -18,26 +20,50 @@ from toten.trace.events import RunFinished
 from toten.trace.state import AgentLoopState
 from toten.types import Status
 
+_CAN_GO_ON = (Status.PAUSED, Status.LIMIT, Status.MAX_ITERATIONS, Status.FAILED, Status.CANCELLED)
 
-def carry_out(work: Coroutine[Any, Any, AgentLoopResult[Any]], display: Display, as_json: bool) -> NoReturn:
-    """Standard output gets the result and nothing else, whatever the tools print."""
+
+def carry_out(
+    work: Coroutine[Any, Any, AgentLoopResult[Any]],
+    display: Display,
+    as_json: bool,
+    store: str | None = None,
+    dry_run: bool = False,
+) -> NoReturn:
+    """Standard output gets the result and nothing else, whatever the tools print. `store` is the flag's value."""
     try:
         with redirect_stdout(sys.stderr), display.shown():
             result = block_on(work)
     except (TotenError, KeyboardInterrupt) as error:
-        if as_json and (state := getattr(error, "state", None)):
-            print_json(state)
+        if state := getattr(error, "state", None):
+            _say_how_to_resume(state, store)
+            if as_json:
+                print_json(state)
         if isinstance(error, TotenError):
             raise
         print("Interrupted.", file=sys.stderr)
         raise typer.Exit(Exit.INTERRUPTED) from None
+    plan = result.state.iterations[-1].plan if dry_run and result.status is Status.PAUSED else None
     if as_json:
         print_json(result.state)
+    elif plan:
+        texts = [f"{each.name} = {each.text!r}" for each in plan.texts]
+        print(printable("\n".join([*texts, *plan.steps, f"answer: {plan.answer or 'none yet'}"])))
     elif result.done:
         print(printable(result.final_answer))
     else:
         print(f"Not approved ({result.status}). {printable(result.final_answer)}")
-    raise typer.Exit(exit_for_status(result.status))
+        for pending in result.pending:
+            print(f"[{printable(pending.id)}] {describe(pending)}")
+    _say_how_to_resume(result.state, store)
+    raise typer.Exit(0 if plan else exit_for_status(result.status))
+
+
+def _say_how_to_resume(state: AgentLoopState, store: str | None) -> None:
+    if state.status in _CAN_GO_ON:
+        # A URL may hold a password.
+        where = "" if store is None else " --store URL" if "://" in store else f" --store {shlex.quote(store)}"
+        print(printable(f"Continue it with: toten resume {state.run_id}{where}"), file=sys.stderr)
 
 
 def print_json(state: AgentLoopState) -> None:

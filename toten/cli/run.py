@@ -1,16 +1,22 @@
 """`toten run`."""
 
-from typing import Annotated
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from toten import launch
 from toten.cli import options
+from toten.cli.approval import approver
 from toten.cli.choose_model import choose_model
 from toten.cli.display import Display
 from toten.cli.loading import load_tools
 from toten.cli.outcome import carry_out
+from toten.errors import UsageError
 from toten.loop import AgenticLoop
+from toten.run.policy import Trust
+from toten.trace.stores import StoreLike, default_store_path
 
 
 def run(
@@ -21,17 +27,57 @@ def run(
     base_url: options.BaseUrl = None,
     instructions: options.Instructions = "",
     max_iterations: options.MaxIterations = 6,
+    workspace: options.Workspace = None,
+    runtime: options.Runtime = None,
+    approve: options.Approve = None,
+    trust: options.Trust = None,
+    trust_effect: options.TrustEffect = None,
+    review: Annotated[bool, Option("--review", help="Ask before each plan starts.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and run none of it.")] = False,
     correlation_id: Annotated[str | None, Option(help="Your own id for the run's events and logs.")] = None,
+    store: options.Store = None,
     as_json: options.Json = False,
 ) -> None:
     """Run one goal, and print the answer."""
+    if dry_run and approve:
+        raise UsageError("--dry-run runs nothing, so there is nothing to --approve; leave one of them out")
+    settings = {
+        "tools": tools,
+        "model": model,
+        "base_url": base_url,
+        "instructions": instructions,
+        "max_iterations": max_iterations,
+        "workspace": workspace,
+        "runtime": runtime,
+        "approve": approve,
+        "trust": trust,
+        "trust_effect": trust_effect,
+        "review": review,
+    }
     display = Display()
-    setup = AgenticLoop(
-        choose_model(model, base_url),
-        load_tools(tools or ()),
-        instructions=instructions,
-        max_iterations=max_iterations,
-        correlation_id=correlation_id,
+    loop = make_loop(settings, display, store or default_store_path(), dry_run)
+    setup = loop.setup(correlation_id=correlation_id)
+    labels = {"command": {"folder": os.getcwd(), "settings": settings}}
+    work = launch.drive(setup, launch.begin(setup, goal, context or None, labels=labels))
+    carry_out(work, display, as_json, store, dry_run)
+
+
+def make_loop(settings: Mapping[str, Any], display: Display, store: StoreLike, dry_run: bool = False) -> AgenticLoop:
+    """The loop for a command's flags, which a run records so that `toten resume` can make it again."""
+    runtime = None
+    if settings.get("runtime") or settings.get("workspace"):
+        from toten.tools.runtimes.named import named_runtime
+
+        runtime = named_runtime(settings.get("runtime"), settings.get("workspace"))
+    return AgenticLoop(
+        choose_model(settings.get("model"), settings.get("base_url")),
+        load_tools(settings.get("tools") or ()),
+        instructions=settings.get("instructions") or "",
+        max_iterations=settings.get("max_iterations") or 6,
+        approve=None if dry_run else approver(settings.get("approve"), display),
+        trust=Trust(sources=settings.get("trust") or (), effects=settings.get("trust_effect") or ()),
+        review_plans=dry_run or bool(settings.get("review")),
+        runtime=runtime,
+        store=store,
         on_event=display,
-    ).setup()
-    carry_out(launch.drive(setup, launch.begin(setup, goal, context or None)), display, as_json)
+    )

@@ -59,7 +59,8 @@ class Run:
         """Each role's latest request, whose opening the next one need not store again."""
         self.slots = asyncio.Semaphore(limits.parallel_calls)
         self._runtime = runtime
-        self._count_earlier_work()
+        if self.state.events:
+            self._count_earlier_work()
 
     @property
     def root(self) -> "Run":
@@ -98,13 +99,11 @@ class Run:
 
     def _count_earlier_work(self) -> None:
         """On this run's meter alone, since a parent counts its subagents' work from its own record."""
-        meter, calls = self.meter, set()
+        earlier, calls = Meter(self.limits), set()
         for event in map(innermost, self.state.events):
             if isinstance(event, ModelReplied):
-                usage = event.reply.usage
-                meter.model_calls += 1
-                meter.tokens += (usage.input_tokens or 0) + (usage.output_tokens or 0)
-                meter.cost += usage.cost or 0.0
+                earlier.spend(event.reply.usage)
+                self.meter.model_calls += 1
             elif isinstance(event, CallStarted):
                 calls.add((event.run_id, event.address))
-        meter.tool_calls += len(calls)
+        self.meter.tokens, self.meter.cost, self.meter.tool_calls = earlier.tokens, earlier.cost, len(calls)
