@@ -1,4 +1,4 @@
-"""Shows a run on standard error as it happens: styled on a terminal, and as plain lines in a pipe."""
+"""Shows a run on standard error as it happens: live on a terminal, and as plain lines in a pipe."""
 
 import sys
 import threading
@@ -6,88 +6,84 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
-from rich.spinner import Spinner
 from rich.text import Text
 
+from toten.cli.narration import Narration
 from toten.cli.terminal import one_line
-from toten.trace import events as ev
-from toten.trace.preview import preview
+from toten.trace.events import Event
 
-_HEARTBEAT_SECONDS = 10
-_DOING = {"planner": "planning", "critic": "judging"}
+HEARTBEAT_SECONDS = 10.0
+_DRAFT_LINES = 3
 
 
 class Display:
     """An `on_event` listener."""
 
-    def __init__(self) -> None:
+    def __init__(self, heartbeat: float = HEARTBEAT_SECONDS) -> None:
         self.console = Console(stderr=True, highlight=False, soft_wrap=True)
-        self._doing, self._since = "starting", time.monotonic()
-        self._spinner = Spinner("dots", style="cyan")
+        self._is_live = self.console.is_terminal and not self.console.is_dumb_terminal
+        self._narration = Narration(self._write, (lambda: self.console.width) if self._is_live else None)
+        self._heartbeat, self._written = heartbeat, time.monotonic()
         self._live: Live | None = None
-        self._over = threading.Event()
+        self._paused = False
+
+    def __call__(self, event: Event) -> None:
+        self._narration(event)
 
     @contextmanager
     def shown(self) -> Iterator[None]:
         """Give a sign of life for as long as the block lasts."""
-        if self.console.is_terminal:
-            self._live = Live(console=self.console, transient=True, get_renderable=self._status, redirect_stdout=False)
+        over = threading.Event()
+        if self._is_live:
+            self._start()
         else:
-            threading.Thread(target=self._heartbeat, daemon=True).start()
+            threading.Thread(target=self._beat, args=[over], daemon=True).start()
         try:
             yield
         finally:
-            self._over.set()
-            if self._live:
-                self._live.stop()
+            over.set()
+            self._stop()
 
-    def _status(self) -> Spinner:
-        self._spinner.text = Text(f"{self._doing} {time.monotonic() - self._since:.0f} s", "dim")
-        return self._spinner
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal to a prompt."""
+        was_live, self._paused = self._live is not None, True
+        self._stop()
+        try:
+            yield
+        finally:
+            self._paused = False
+            if was_live and self._is_live:
+                self._start()
 
-    def _heartbeat(self) -> None:
-        while not self._over.wait(_HEARTBEAT_SECONDS):
-            if (waited := time.monotonic() - self._since) >= _HEARTBEAT_SECONDS / 2:
-                print(f"  … {self._doing}, {waited:.0f} s", file=sys.stderr, flush=True)
+    def _start(self) -> None:
+        self._live = Live(console=self.console, transient=True, get_renderable=self._now, refresh_per_second=10)
+        self._live.start()
 
-    def _now(self, doing: str) -> None:
-        self._doing, self._since = doing, time.monotonic()
-        if self._live:
-            self._live.start()
+    def _stop(self) -> None:
+        if live := self._live:
+            self._live = None
+            live.stop()
 
-    def _line(self, mark: str, style: str, text: str = "", most: int = 200) -> None:
-        self.console.print(Text.assemble((mark, style), " " if text else "", one_line(text, most)))
+    def _now(self) -> Group:
+        draft = [line for line in self._narration.draft[-2000:].split("\n") if line.strip()][-_DRAFT_LINES:]
+        width = self.console.width
+        lines = [*self._narration.now(), *(Text(f"  {one_line(line[4 - width :], width)}", "dim") for line in draft)]
+        for line in lines:
+            line.truncate(width, overflow="ellipsis")
+        return Group(*lines)
 
-    def __call__(self, event: ev.Event) -> None:
-        match event:
-            case ev.ModelStarted():
-                self._now(_DOING.get(event.role, "writing"))
-            case ev.CallStarted():
-                self._now(f"calling {one_line(event.tool)}")
-            case ev.Progress():
-                self._now(one_line(event.message))
-            case ev.PlanWritten(problems=[first, *_]):
-                self._line("Plan sent back:", "yellow", first, 300)
-            case ev.PlanWritten():
-                self._plan(event)
-            case ev.StepFinished(skipped=True):
-                self._line("  -", "dim", f"{event.name}: not run")
-            case ev.StepFinished(error=str() as error):
-                self._line("  ✗", "red", f"{event.name}: {error}")
-            case ev.StepFinished():
-                self._line("  ✓", "green", f"{event.name} = {preview(event.result, 120)}")
-            case ev.VerdictGiven(verdict=verdict):
-                style = "bold green" if verdict.decision == "approve" else "bold yellow"
-                why = verdict.feedback or verdict.reasoning
-                self._line(f"Verdict: {verdict.decision}", style, why and f"({why})", 300)
+    def _write(self, line: Text) -> None:
+        self._written = time.monotonic()
+        if self.console.is_terminal:
+            self.console.print(line)
+        else:
+            print(line.plain, file=sys.stderr, flush=True)
 
-    def _plan(self, event: ev.PlanWritten) -> None:
-        self._line(f"Plan {event.iteration}", "bold")
-        for step in event.plan.steps:
-            self._line("   ", "", step)
-        if event.plan.answer is not None:
-            self._line("    answer:", "dim", event.plan.answer)
-        for note in event.notes:
-            self._line("    note:", "yellow", note)
+    def _beat(self, over: threading.Event) -> None:
+        while not over.wait(self._heartbeat / 4):
+            quiet = time.monotonic() - self._written >= self._heartbeat
+            if quiet and not self._paused and (waiting := self._narration.waiting_for()):
+                self._write(Text(f"  … {'; '.join(waiting)}"))
