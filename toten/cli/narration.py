@@ -93,7 +93,9 @@ class Narration:
             if address not in begun:
                 lines.append(Text(f"  · {one_line(source)}", "dim"))
             elif not getattr(run.calls.get(address), "shown", False):
-                lines.append(Text.assemble(("  ▸ ", "cyan"), _code(source), (f"  {count:,} calls" * (count > 1), "dim")))
+                lines.append(
+                    Text.assemble(("  ▸ ", "cyan"), _code(source), (f"  {count:,} calls" * (count > 1), "dim"))
+                )
         if len(steps) > _MOST_LIVE:
             lines.append(Text(f"    and {len(steps) - _MOST_LIVE:,} more", "dim"))
         return [*lines, *(Text.assemble((f"{frame} ", "cyan"), (line, "dim")) for line in self.waiting_for())]
@@ -120,7 +122,9 @@ class Narration:
                         self._activities.pop((run, address), None)
                 self._activities[key] = _Activity(run.path_to(event.address), _DOING.get(event.role, "writing"))
             case ev.ReasoningDelta() | ev.TextDelta() if activity := self._activities.get(key):
-                activity.text = "thinking" if isinstance(event, ev.ReasoningDelta) else _DOING.get(event.role, "writing")
+                activity.text = (
+                    "thinking" if isinstance(event, ev.ReasoningDelta) else _DOING.get(event.role, "writing")
+                )
             case ev.Progress():
                 call = run.calls.get(event.address)
                 activity = self._activities.setdefault(key, _Activity(run.path_to(event.address), ""))
@@ -213,7 +217,11 @@ class Narration:
     def _outcome(self, path: tuple[_Heading, ...], title: str, result: object, error: str | None) -> None:
         """One line if it fits, and otherwise the result on a second."""
         head = Text.assemble(("  ✓ ", "green") if error is None else ("  ✗ ", "red"), _code(title))
-        tail = Text(f"→ {one_line(preview(result, 150), 150)}", "dim") if error is None else Text(one_line(error, 400), "red")
+        tail = (
+            Text(f"→ {one_line(preview(result, 150), 150)}", "dim")
+            if error is None
+            else Text(one_line(error, 400), "red")
+        )
         room = self._width() - len(_BAR) * len(path) if self._width else 1000
         if head.cell_len + tail.cell_len + 2 <= room:
             self._line(path, head, " " if error is None else ": ", tail)

@@ -138,7 +138,9 @@ class Queue:
     def may_block(self) -> None:
         """Refuse to block the event loop that the active turn needs."""
         if (turn := self.active) and turn._loop is asyncio._get_running_loop():
-            raise UsageError("A turn runs on this event loop, so waiting would block it; use the async form, with await")
+            raise UsageError(
+                "A turn runs on this event loop, so waiting would block it; use the async form, with await"
+            )
 
     def finished(self, task: asyncio.Task[Any]) -> None:
         turn = self.active

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -214,7 +214,7 @@ class Session(Generic[Output]):
 
     def prompt(self, message: str, context: Context = None, **options: Unpack[TurnOptions]) -> AgentLoopResult[Output]:
         """Send a message, and wait for its turn to end."""
-        return self._block(self.aprompt, message, context, **options)
+        return self._block(lambda: self.aprompt(message, context, **options))
 
     async def aprompt(
         self, message: str, context: Context = None, **options: Unpack[TurnOptions]
@@ -265,7 +265,7 @@ class Session(Generic[Output]):
         self, decisions: Mapping[str, Decision] | None = None, **options: Unpack[TurnOptions]
     ) -> AgentLoopResult[Output]:
         """Go on with no new message: take up the last turn if it is unfinished, and otherwise ask for more."""
-        return self._block(self.aresume, decisions, **options)
+        return self._block(lambda: self.aresume(decisions, **options))
 
     async def aresume(
         self, decisions: Mapping[str, Decision] | None = None, **options: Unpack[TurnOptions]
@@ -275,12 +275,16 @@ class Session(Generic[Output]):
 
     def compact(self, keep_last: int | None = None) -> str | None:
         """Summarise all but the last turns now. Returns the summary, or `None` if there was nothing to summarise."""
-        return self._block(self.acompact, keep_last)
+        return self._block(lambda: self.acompact(keep_last))
 
     async def acompact(self, keep_last: int | None = None) -> str | None:
         """Summarise all but the last turns now. Returns the summary, or `None` if there was nothing to summarise."""
         settings = self.compaction or Compaction()
-        keep = settings.keep_last if keep_last is None else replace(settings, keep_last=keep_last, max_turns=None).keep_last
+        keep = (
+            settings.keep_last
+            if keep_last is None
+            else replace(settings, keep_last=keep_last, max_turns=None).keep_last
+        )
         return await self._queue.run(lambda: self._compact_now(keep))
 
     def cancel(self) -> None:
@@ -290,15 +294,15 @@ class Session(Generic[Output]):
 
     def wait_for_idle(self, timeout: float | None = None) -> None:
         """Wait until no turn is under way. Raises the error of a sent turn whose result nobody has asked for."""
-        self._block(self.await_idle, timeout)
+        self._block(lambda: self.await_idle(timeout))
 
     async def await_idle(self, timeout: float | None = None) -> None:
         """Wait until no turn is under way. Raises the error of a sent turn whose result nobody has asked for."""
         await asyncio.wait_for(self._queue.idle(), timeout)
 
-    def _block(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _block(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         self._queue.may_block()
-        return block_on(method(*args, **kwargs))
+        return block_on(work())
 
     def _steerable(self) -> bool:
         return bool(self._running and self._running[0].state is self._transcript.last)
@@ -379,8 +383,8 @@ class Session(Generic[Output]):
             except ContextOverflowError:
                 # The estimate was too low. Each time round leaves fewer turns, down to none.
                 earlier = transcript.recent[:-1]
-                keep = self.compaction and min(self.compaction.keep_last, len(earlier) // 2)
-                if keep is None or not await self._compact(setup, _beyond(earlier, keep)):
+                keep = min(self.compaction.keep_last, len(earlier) // 2) if self.compaction else len(earlier)
+                if not await self._compact(setup, _beyond(earlier, keep)):
                     raise
                 run = launch.take_up(setup, run.state, deps=self.deps)
                 continue
@@ -396,7 +400,7 @@ class Session(Generic[Output]):
         setup = replace(setup, name="compaction", output=None)
         labels = self._transcript.next_labels(summarises=turns[-1].number)
         run = self._begin(setup, f"Summarise the conversation up to turn {turns[-1].number}.", None, labels)
-        summariser = self.compaction and self.compaction.summariser
+        summariser = self.compaction.summariser if self.compaction else None
         work = partial(summarise, setup, run, summariser, self._transcript.history(turns))
         try:
             result = await self._drive(setup, run, work)

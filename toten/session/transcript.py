@@ -6,6 +6,7 @@ it covers) for a compaction.
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from toten.errors import UsageError
@@ -112,6 +113,7 @@ class Transcript:
         self._fold(toolset, len(self.turns) - 1)
         self._forget(run.started.labels.get("forgets", ()))
         run.history = self.history(self.recent[:-1])
+        run.marks.vouch(event for turn in islice(self.turns, len(self.turns) - 1) for event in turn.state.events)
         lost = {name: Binding(_lost_value(run, name)) for name in self._lost}
         run.names = {**self._names, **lost, **run.names}
 
