@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 from contextlib import redirect_stdout, suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -16,14 +17,20 @@ from toten.tools.tool import Tool
 
 
 def load_module(path: Path) -> ModuleType:
-    """Import a file as `python FILE` would find its neighbours, but not as `__main__`."""
-    path = path.expanduser()
+    """Import a file as `python FILE` would find its neighbours, but not as `__main__`. It runs only once."""
+    if not path.expanduser().is_file():
+        raise UsageError(f"There is no Python file {path}")
+    return _import(path.expanduser().resolve())
+
+
+@cache
+def _import(path: Path) -> ModuleType:
     name = path.stem if path.stem.isidentifier() and not importlib.util.find_spec(path.stem) else f"_toten_{path.stem}"
     spec = importlib.util.spec_from_file_location(name.replace(".", "_"), path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        raise UsageError(f"There is no Python file {path}")
+    if spec is None or spec.loader is None:
+        raise UsageError(f"{path} is not a Python file; its name must end in .py")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, folder := str(path.resolve().parent))
+    sys.path.insert(0, folder := str(path.parent))
     try:
         with redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)

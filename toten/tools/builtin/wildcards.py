@@ -29,7 +29,8 @@ class Wildcards:
 
 
 def _expanded(pattern: str) -> list[str]:
-    waiting, done = [pattern], []
+    waiting = [pattern]
+    done: list[str] = []
     while waiting:
         if len(waiting) + len(done) > _MAX_ALTERNATIVES:
             raise ValueError(f"The pattern has more than {_MAX_ALTERNATIVES} alternatives")

@@ -16,11 +16,12 @@ from toten.tools.runtimes.output import Output, completed
 _ROOT = "/workspace"
 _MEMORY = 256 * 2**20
 _MAX_LINKS = 40
+_MAX_OUTPUT_BYTES = 2**20 - 1  # bashkit silently drops what comes after 1 MiB, which would give a false tail
 # Time bounds a command, as in the other runtimes. bashkit's own counts would stop an honest loop over 10,000 lines.
 _NO_COUNTING: dict[str, Any] = dict.fromkeys(
     ["max_commands", "max_session_commands", "max_loop_iterations", "max_total_loop_iterations"], 2**31
 )
-_STOPS: dict[str, Stop] = {"execution timeout": "time", "memory": "memory"}
+_STOPS: dict[str, Stop] = {"execution timeout": "time", "memory": "memory", "execution budget exhausted: live": "memory"}
 _ERRORS = {"not found": errno.ENOENT, "is a directory": errno.EISDIR, "not a directory": errno.ENOTDIR}
 
 
@@ -62,7 +63,7 @@ class MemoryRuntime(Runtime):
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
         shell = self._bashkit.Bash(cwd=_ROOT, timeout_seconds=timeout, **_NO_COUNTING)
         shell.mount("/", self._files)
-        stdout, stderr = Output(), Output()
+        stdout, stderr = Output(most=_MAX_OUTPUT_BYTES), Output(most=_MAX_OUTPUT_BYTES)
         stops: list[Stop] = []
 
         def sink(output: Output) -> Callable[[bytes], Awaitable[None]]:
