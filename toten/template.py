@@ -51,15 +51,15 @@ class Template(Generic[Output]):
 
     def __init__(self, setup: Callable[..., Setup], goal: str, context: Context = None) -> None:
         self.goal = goal
-        self._setup = setup
+        self.setup = setup
         self._parts = _parts(goal)
         self.placeholders = list(dict.fromkeys(name for _, name in self._parts if name))
         self._variables = {name: variable for variable, name in aliases(self.placeholders).items()}
-        self._context = _entries(context)
-        if clash := {*self._variables.values()} & {WHOLE, *self._context}:
+        self.context = _entries(context)
+        if clash := {*self._variables.values()} & {WHOLE, *self.context}:
             raise UsageError(f"The name {min(clash)} belongs to the context; give the placeholder another")
         self._lock = threading.Lock()
-        self._pinned: Plan | None = None
+        self.pinned: Plan | None = None
         self._approved: tuple[Plan, dict[str, str]] | None = None
         self._checked: Toolset | None = None
         self._trial: Future[None] | None = None
@@ -71,7 +71,7 @@ class Template(Generic[Output]):
     @property
     def plan(self) -> Plan | None:
         """The plan that the next run starts from: the pinned one, or else the one that the critic approved."""
-        return self._plan_for(self._setup())
+        return self._plan_for(self.setup())
 
     def fill(self, values: Mapping[str, Any]) -> str:
         """The goal for these values. Keys that are no placeholder are passed over."""
@@ -95,7 +95,7 @@ class Template(Generic[Output]):
         if unknown := named.keys() - _OPTIONS:
             raise UsageError(f"The template has no placeholder {min(unknown)}; it has {', '.join(self.placeholders)}")
         context, deps = named.pop("context", None), named.pop("deps", None)
-        return await self.drive(self._setup(**named), values, context, deps=deps)
+        return await self.drive(self.setup(**named), values, context, deps=deps)
 
     async def drive(
         self, setup: Setup, values: Mapping[str, Any], context: Context = None, **options: Any
@@ -105,11 +105,11 @@ class Template(Generic[Output]):
         hidden = _entries(context) | {variable: values[name] for name, variable in self._variables.items()}
         if setup.planner is None:
             raise UsageError("A template reuses a plan, so its loop needs a planner")
-        if self._pinned and self._checked is not setup.toolset:
-            await self._check(setup, self._pinned)
+        if self.pinned and self._checked is not setup.toolset:
+            await self._check(setup, self.pinned)
         trial = await self._take_turn(setup)
         if (plan := self._plan_for(setup)) is None and trial is None:
-            return await launch.drive(setup, launch.begin(setup, goal, self._context | hidden, **options))
+            return await launch.drive(setup, launch.begin(setup, goal, self.context | hidden, **options))
         token = _on_trial.set((*_on_trial.get(), self)) if trial else None
         try:
             result = await launch.drive(setup, self._begin(setup, goal, hidden, plan, **options))
@@ -132,12 +132,12 @@ class Template(Generic[Output]):
 
     def draft(self) -> Plan:
         """A plan to review, written from the placeholders. Nothing runs, and it is not used unless it is pinned."""
-        return block_on(self._first_plan(self._setup(), None))
+        return block_on(self._first_plan(self.setup(), None))
 
     def pin(self, plan: Plan | str | PathLike[str]) -> None:
         """Start every run from this plan, or from the one saved in this file. It is checked against the tools now."""
         plan = plan if isinstance(plan, Plan) else self._load(Path(plan))
-        self._pinned = block_on(self._check(self._setup(), plan))
+        self.pinned = block_on(self._check(self.setup(), plan))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the plan as JSON, to review, edit and pin."""
@@ -168,7 +168,7 @@ class Template(Generic[Output]):
 
     def _plan_for(self, setup: Setup) -> Plan | None:
         approved = self._approved
-        return self._pinned or (approved[0] if approved and approved[1] == setup.toolset.digests else None)
+        return self.pinned or (approved[0] if approved and approved[1] == setup.toolset.digests else None)
 
     async def _take_turn(self, setup: Setup) -> Future[None] | None:
         """Wait while another run tries a plan. If it falls to this run to try one, the future to settle afterwards.
@@ -196,7 +196,7 @@ class Template(Generic[Output]):
             plan=plan,
         )
         options["labels"] = {**(options.get("labels") or {}), LABEL: blanks.model_dump(mode="json")}
-        return launch.begin(setup, goal, {**self._context, **hidden}, **options)
+        return launch.begin(setup, goal, {**self.context, **hidden}, **options)
 
     async def _check(self, setup: Setup, plan: Plan) -> Plan:
         checked = await self._first_plan(setup, plan)
