@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
-from toten.trace.events import Event, RunStarted
+from toten.errors import TraceError
+from toten.trace.events import CallStarted, Event, RunStarted, innermost
 from toten.trace.logs import log_event
+from toten.trace.redaction import Redact, RedactedState, must_be_redone, redacted, require_resumable, unredacted
 from toten.trace.state import AgentLoopState, Fold
 from toten.trace.store import Store
 
@@ -13,37 +15,84 @@ E = TypeVar("E", bound=Event)
 Listener = Callable[[Event], object]
 
 
+class Keeper(Protocol):
+    """Where a journal's events go: a store or, for a subagent, the journal of the run above."""
+
+    def writer(self, earlier: Sequence[Event], /) -> Listener:
+        """A function that keeps each further event of a run that has these so far."""
+
+
+class Auditor(Protocol):
+    """Holds a run to its record, and raises where they part."""
+
+    def looked_up(self, event: Event) -> None:
+        """The run has come to a recorded event."""
+
+    def rechecks(self, event: Event) -> bool:
+        """Whether the work behind a recorded outcome is to be done again."""
+
+    def compare(self, recorded: Event | None, now: Event) -> None:
+        """The run has produced an event, in place of a recorded one or of none."""
+
+
 class Journal:
     """Stamps events, stores them, folds them into `state`, and tells the listeners."""
 
-    def __init__(self, fold: Fold, store: Store | None, listeners: Sequence[Listener]) -> None:
+    def __init__(self, fold: Fold, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None) -> None:
         self.state: AgentLoopState = fold.state
         self.listeners = list(listeners)
+        self.auditor: Auditor | None = None
         self._fold = fold
-        self._write = store.writer(self.state.events).write if store else None
-        self._latest: dict[tuple[type, str], Event] = {(type(old), old.address): old for old in self.state.events}
+        self._redact = redact
+        self._is_outermost = store is None or isinstance(store, Store)
+        earlier = self.state.events
+        self._shown = [self._show(old) for old in earlier]
+        self._write = store.writer(self._shown) if store else None
+        usable = (old for old in earlier if not (old.redacted and must_be_redone(old)))
+        self._latest: dict[tuple[type, str], Event] = {(type(old), old.address): old for old in usable}
 
     @staticmethod
-    def begin(started: RunStarted, store: Store | None, listeners: Sequence[Listener]) -> "Journal":
+    def begin(
+        started: RunStarted, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
+    ) -> "Journal":
         """The journal of a new run. Its first event is still to be recorded."""
-        return Journal(Fold(started), store, listeners)
+        return Journal(Fold(started), store, listeners, redact)
 
     @staticmethod
-    def reopen(state: AgentLoopState, store: Store | None, listeners: Sequence[Listener]) -> "Journal":
-        """A journal that carries on from a copy of `state`."""
-        return Journal(Fold.over(state.events), store, listeners)
+    def reopen(
+        state: AgentLoopState, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
+    ) -> "Journal":
+        """A journal that carries on from a copy of `state`. The store gets any of its events that it lacks."""
+        require_resumable(state := unredacted(state))
+        return Journal(Fold.over(state.events), store, listeners, redact)
+
+    @property
+    def trace(self) -> AgentLoopState:
+        """The state as callers get it, with secrets left out."""
+        if all(shown is real for shown, real in zip(self._shown, self.state.events, strict=True)):
+            return self.state
+        return RedactedState.of(self.state, self._shown)
 
     def find(self, kind: type[E], address: str) -> E | None:
         """The latest event of a kind at an address."""
-        return cast(E | None, self._latest.get((kind, address)))
+        found = self._latest.get((kind, address))
+        if found and self.auditor:
+            self.auditor.looked_up(found)
+        return cast(E | None, found)
 
     async def once(self, kind: type[E], address: str, work: Callable[[], Awaitable[E]]) -> E:
         """The recorded outcome at an address if there is one. Otherwise do the work, and record it."""
-        return self.find(kind, address) or self.record(await work())
+        found = self.find(kind, address)
+        if found and self.auditor and self.auditor.rechecks(found):
+            self.auditor.compare(found, await work())
+        return found or self.record(await work())
 
     def note(self, event: E) -> E:
         """Record something that follows from the record, unless an earlier pass already did."""
-        return self.find(type(event), event.address) or self.record(event)
+        found = self.find(type(event), event.address)
+        if found and self.auditor:
+            self.auditor.compare(found, event)
+        return found or self.record(event)
 
     def record(self, event: E) -> E:
         """Append an event. A live event only reaches the listeners."""
@@ -54,12 +103,28 @@ class Journal:
             sequence=len(state.events) - (not event.stored),
             time=datetime.now(UTC),
         )
-        if event.stored:
-            if self._write:
-                self._write(event)
-            self._fold.add(event)
-            self._latest[type(event), event.address] = event
-            log_event(event)
-        for listener in self.listeners:
-            listener(event)
+        if self.auditor:
+            self.auditor.compare(None, event)
+        shown = self._show(event)
+        if self._write and event.stored:
+            try:
+                self._write(shown)
+            except TraceError:
+                # The call will not be made. Anything else has happened, so the state that the error carries keeps it.
+                if not isinstance(innermost(event), CallStarted):
+                    self._take(event, shown)
+                raise
+        self._take(event, shown)
         return event
+
+    def _show(self, event: Event) -> Event:
+        return redacted(event, self._redact) if self._is_outermost else event
+
+    def _take(self, event: Event, shown: Event) -> None:
+        if event.stored:
+            self._fold.add(event)
+            self._shown.append(shown)
+            self._latest[type(event), event.address] = event
+            log_event(shown)
+        for listener in self.listeners:
+            listener(shown)

@@ -38,7 +38,10 @@ class Encoder:
 
     def line(self, event: Event) -> bytes:
         """The event as JSON, with no line end."""
-        line = event.__pydantic_serializer__.to_json(event)
+        try:
+            line = event.__pydantic_serializer__.to_json(event)
+        except ValueError as error:
+            raise TraceError(f"A {event.type} event cannot be written as JSON: {error}") from None
         if len(line) < LARGE:
             return line
         data = from_json(line)
@@ -54,7 +57,7 @@ class Encoder:
             if first is not here:
                 holder[key] = None
                 yield here[1], *first
-            elif not isinstance(value, str) and len(place) < _SEARCH_DEPTH:
+            elif not isinstance(value, str) and len(place) - place.count("event") < _SEARCH_DEPTH:
                 yield from self._share(value, here[1], sequence)
 
 

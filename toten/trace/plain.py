@@ -15,10 +15,11 @@ from enum import Enum
 from itertools import islice
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, RootModel, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
 
 from toten.files import File
+from toten.trace.secrets import MASK, protect_within
 
 MAX_DEPTH = 64
 MAX_INT_BITS = 13_000  # just under the 4,300 digits that Python will print
@@ -196,6 +197,9 @@ def _content(value: Any) -> Any:
             return value.isoformat()
         case timedelta():
             return to_jsonable_python(value)
+        case SecretStr() | SecretBytes():
+            protect_within(value)
+            return MASK
         case File():
             return {"file": value.name, "media_type": value.media_type}
         case type():

@@ -82,14 +82,8 @@ class Store(ABC):
             time.sleep(every)
 
     def prune(self, where: RunFilter) -> list[str]:
-        """Delete the runs that match, with their subagents' runs, and return the ids of them all."""
+        """Delete the runs that match, and return their ids."""
         doomed = [run.run_id for run in self.runs(where)]
-        children: dict[str | None, list[str]] = {}
-        for run in self.runs(RunFilter(is_subagent=True)):
-            children.setdefault(run.parent_run_id, []).append(run.run_id)
-        for run_id in doomed:  # the list grows as it is read
-            doomed.extend(children.pop(run_id, ()))
-        doomed = list(dict.fromkeys(doomed))
         self.delete(*doomed)
         return doomed
 
@@ -100,7 +94,7 @@ class Store(ABC):
             raise Superseded(stored[0].run_id)
         writer = Writer(self, stored)
         for event in earlier[len(stored) :]:
-            writer.write(event)
+            writer(event)
         return writer
 
 
@@ -113,7 +107,7 @@ class Writer:
         self._summariser = Summariser(stored)
         self._failure: TraceError | None = None
 
-    def write(self, event: Event) -> None:
+    def __call__(self, event: Event) -> None:
         """Return once the event would survive a killed process."""
         if self._failure:
             raise self._failure

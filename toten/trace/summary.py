@@ -23,7 +23,7 @@ class RunSummary:
     started: datetime
     goal: str
     parent_run_id: str | None = None
-    is_subagent: bool = False
+    """The run that this one was forked from."""
     session_id: str | None = None
     tools: tuple[str, ...] = ()
     status: Status | None = None
@@ -51,6 +51,9 @@ class Summariser:
     def add(self, event: ev.Event) -> bool:
         """Whether the event changed the summary."""
         kind = event.type  # quicker than isinstance, which pydantic's metaclass slows down
+        if kind == "subagent_event":  # its calls and its usage count, but its start and its end are not this run's
+            inner = ev.innermost(event)
+            return not inner.type.startswith("run_") and self.add(inner)
         fields = vars(event)
         if kind == "run_started":
             self.summary, self._since = _begun(event), event.time  # type: ignore[arg-type]
@@ -83,7 +86,6 @@ def _begun(started: ev.RunStarted) -> RunSummary:
         started.time,
         started.goal,
         started.parent_run_id,
-        is_subagent=started.parent_address is not None,
         session_id=session if isinstance(session, str) else None,
     )
 
@@ -100,7 +102,6 @@ class RunFilter:
     correlation_id: str | None = None
     parent_run_id: str | None = None
     session_id: str | None = None
-    is_subagent: bool | None = None
     status: Status | Literal["unfinished"] | None = None
     since: datetime | None = None
     until: datetime | None = None
@@ -118,7 +119,7 @@ class RunFilter:
     @property
     def exact(self) -> dict[str, object]:
         """The fields of a summary that must have just these values."""
-        names = ("correlation_id", "parent_run_id", "session_id", "is_subagent")
+        names = ("correlation_id", "parent_run_id", "session_id")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def fits_start(self, run: RunSummary) -> bool:

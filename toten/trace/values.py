@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import Field, SecretBytes, SecretStr
 from pydantic_core import to_json
 
 from toten.declared import Declared, declare
@@ -72,9 +72,15 @@ def fit(data: Any, validate: Callable[[Any], T]) -> T:
         return validate(original(data))
     except ValueError:
         captured = capture(data)
-        if captured.recipe is None:
+        if captured.recipe is None or _holds_secret(data):
             raise
         return validate(captured.json)
+
+
+def _holds_secret(data: Any) -> bool:
+    if isinstance(data, dict | list | tuple | set):
+        return any(map(_holds_secret, data.values() if isinstance(data, dict) else data))
+    return isinstance(data, StandIn) and isinstance(data.original, SecretStr | SecretBytes)
 
 
 def as_text(json: Any) -> str:

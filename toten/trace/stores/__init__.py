@@ -53,7 +53,7 @@ def open_store(spec: StoreLike) -> Store:
 def find_run(run: RunLike, store: Store | None) -> AgentLoopState:
     """The run that is named by its id, `last`, a saved file, a correlation id, or a prefix of its id, in that order.
 
-    `last` is the newest run, and a correlation id the newest that has it. Neither is ever a subagent's.
+    `last` is the newest run, and a correlation id the newest that has it.
     """
     if isinstance(run, AgentLoopState):
         return run
@@ -69,7 +69,7 @@ def find_run(run: RunLike, store: Store | None) -> AgentLoopState:
 
 
 def _run_id(name: str, store: Store) -> str:
-    newest = RunFilter(correlation_id=None if name == "last" else name, is_subagent=False, limit=1)
+    newest = RunFilter(correlation_id=None if name == "last" else name, limit=1)
     found = store.runs(newest) or store.runs(RunFilter(id_prefix=name, limit=6))
     if not found:
         raise TraceError(f"There is no run {'yet' if name == 'last' else name} in {store}")

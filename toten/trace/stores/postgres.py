@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from toten.errors import TraceError, UsageError, missing_extra
+from toten.trace.secrets import protect_key
 from toten.trace.store import RunSummary, Superseded
 from toten.trace.stores.sql import CHANGING, FIXED, INDEXES, LAYOUT, SqlStore, changing, fixed, storable
 
@@ -20,7 +21,7 @@ _SETUP_LOCK = int.from_bytes(b"toten")
 _TABLES = (
     """CREATE TABLE toten_runs (
         number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, run_id text COLLATE "C" NOT NULL UNIQUE,
-        correlation_id text NOT NULL, parent_run_id text, session_id text, is_subagent boolean NOT NULL,
+        correlation_id text NOT NULL, parent_run_id text, session_id text,
         started bigint NOT NULL, status text NOT NULL, tools text NOT NULL, words text NOT NULL, summary bytea NOT NULL
     )""",
     """CREATE TABLE toten_events (
@@ -31,7 +32,7 @@ _TABLES = (
 )
 # Each append is one statement, so a worker that freezes or dies holds no lock.
 _BEGIN_RUN = f"""WITH run AS (
-    INSERT INTO toten_runs ({FIXED}, {CHANGING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number)
+    INSERT INTO toten_runs ({FIXED}, {CHANGING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number)
     INSERT INTO toten_events SELECT number, 0, ? FROM run RETURNING run"""
 _OF_RUN = "FROM toten_events WHERE run = (SELECT number FROM toten_runs WHERE run_id = ?)"
 _NEXT_EVENT = f"INSERT INTO toten_events SELECT run, sequence + 1, ? {_OF_RUN} AND sequence = ? RETURNING run"
@@ -49,6 +50,7 @@ class PostgresStore(SqlStore):
             self._settings = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.Error:  # its message would quote the password
             raise UsageError("A PostgreSQL URL reads postgresql://user:password@host:port/database") from None
+        protect_key(self._settings.get("password"))
         self._lock = threading.Lock()
         # A connection must be neither used nor closed on the other side of a fork, so each process has its own.
         self._connections: dict[int, psycopg.Connection[Any]] = {}

@@ -21,7 +21,7 @@ INDEXES = (
     "CREATE INDEX toten_runs_by_parent ON toten_runs (parent_run_id, started) WHERE parent_run_id IS NOT NULL",
     "CREATE INDEX toten_runs_by_session ON toten_runs (session_id, started) WHERE session_id IS NOT NULL",
 )
-FIXED = "run_id, correlation_id, parent_run_id, session_id, is_subagent, started"
+FIXED = "run_id, correlation_id, parent_run_id, session_id, started"
 CHANGING = "status, tools, words, summary"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -69,7 +69,7 @@ class SqlStore(Store):
 def fixed(run: RunSummary) -> tuple[object, ...]:
     """The values of the `FIXED` columns."""
     ids = map(storable, (run.run_id, run.correlation_id, run.parent_run_id, run.session_id))
-    return *ids, run.is_subagent, _microseconds(run.started)
+    return *ids, _microseconds(run.started)
 
 
 def changing(run: RunSummary) -> tuple[object, ...]:

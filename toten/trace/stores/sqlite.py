@@ -22,7 +22,7 @@ _DELETED_AT_ONCE = 500
 _TABLES = (
     """CREATE TABLE toten_runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT, run_id TEXT NOT NULL UNIQUE, correlation_id TEXT NOT NULL,
-        parent_run_id TEXT, session_id TEXT, is_subagent INTEGER NOT NULL, started INTEGER NOT NULL,
+        parent_run_id TEXT, session_id TEXT, started INTEGER NOT NULL,
         status TEXT NOT NULL, tools TEXT NOT NULL, words TEXT NOT NULL, summary BLOB NOT NULL)""",
     "CREATE TABLE toten_events (key INTEGER PRIMARY KEY, line BLOB NOT NULL)",
     *INDEXES,
@@ -31,7 +31,7 @@ _TABLES = (
 )
 _FIRST_KEY = "(SELECT number << 32 FROM toten_runs WHERE run_id = ?1)"
 _OF_RUN = f"key BETWEEN {_FIRST_KEY} + ?2 AND {_FIRST_KEY} + 0xFFFFFFFF"
-_BEGIN_RUN = f"INSERT INTO toten_runs ({FIXED}, {CHANGING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_BEGIN_RUN = f"INSERT INTO toten_runs ({FIXED}, {CHANGING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _FIRST_EVENT = f"INSERT INTO toten_events VALUES ({_FIRST_KEY}, ?2)"
 # With no event before it there is no line, which NOT NULL refuses just as the key refuses a second writer.
 _NEXT_EVENT = f"""INSERT INTO toten_events VALUES (
