@@ -98,7 +98,7 @@ def _output_schema(setup: Setup) -> dict[str, Any] | None:
 async def _audit(setup: Setup, events: Sequence[ev.Event], auditor: "_Auditor", deps: Any) -> AgentLoopResult[Any]:
     state = AgentLoopState.from_events(map(_at_face_value, events))
     resumed = (event.max_iterations for event in events if isinstance(event, ev.RunStarted | ev.RunResumed))
-    setup = replace(_offline(setup), max_iterations=[*resumed][-1], redact=None)
+    setup = replace(_offline(setup), max_iterations=[*resumed][-1])
     run = launch.take_up(setup, state, deps=deps)
     run.journal.auditor = auditor
     try:

@@ -1,6 +1,6 @@
 """Tools whose effects land in a file, a model that uses them, and a script that kills their run again and again.
 
-    python -m tests.support.ledger STORE FOLDER FIRST_SEED COUNT
+python -m tests.support.ledger STORE FOLDER FIRST_SEED COUNT
 """
 
 import asyncio
@@ -134,7 +134,9 @@ def main(spec, folder, first_seed, count):
         while in_child(spec, folder / name, dice.randrange(1, points)) is not None:
             name += "+"
         tally["killed"] += 1
-        tally["killed again while resuming"] += seed % 2 and not in_child(spec, folder / name, dice.randrange(1, points))
+        tally["killed again while resuming"] += seed % 2 and not in_child(
+            spec, folder / name, dice.randrange(1, points)
+        )
         tally.update(type(decision).__name__ for decision in complete(name))
         tally["approved with each effect once"] += 1
     print(json.dumps(tally))

@@ -12,7 +12,20 @@ from pathlib import Path
 
 import pytest
 
-from toten import AgenticLoop, Allow, Limits, Plan, ProviderError, Result, Status, TraceError, UsageError, Verdict, launch, tool
+from toten import (
+    AgenticLoop,
+    Allow,
+    Limits,
+    Plan,
+    ProviderError,
+    Result,
+    Status,
+    TraceError,
+    UsageError,
+    Verdict,
+    launch,
+    tool,
+)
 from toten.testing import ScriptedModel
 from toten.trace.store import RunFilter, Superseded
 from toten.trace.stores import default_store_path, find_run, open_store
@@ -166,7 +179,7 @@ async def test_a_superseded_writer_stops_before_its_next_call(store):
     loop = loop_for(store, ['a = send(to="a")', 'b = send(to="b")'], "b", [send])
     first = asyncio.create_task(loop.arun("Send."))
     await frozen.wait()
-    second = await loop.aresume(store.runs()[0].run_id, decisions={"1/0": Result("a")})
+    second = await loop.aresume(store.runs()[0].run_id, decisions={"1/1": Result("a")})
     woken.set()
 
     with pytest.raises(Superseded, match="another owner"):
@@ -214,7 +227,6 @@ def test_a_run_resumes_after_its_provider_failed(store):
 
 
 async def interrupted_in_second_call(store, idempotent=False):
-
 
     made, reached = [], asyncio.Event()
 

@@ -15,13 +15,6 @@ E = TypeVar("E", bound=Event)
 Listener = Callable[[Event], object]
 
 
-class Keeper(Protocol):
-    """Where a journal's events go: a store or, for a subagent, the journal of the run above."""
-
-    def writer(self, earlier: Sequence[Event], /) -> Listener:
-        """A function that keeps each further event of a run that has these so far."""
-
-
 class Auditor(Protocol):
     """Holds a run to its record, and raises where they part."""
 
@@ -38,29 +31,28 @@ class Auditor(Protocol):
 class Journal:
     """Stamps events, stores them, folds them into `state`, and tells the listeners."""
 
-    def __init__(self, fold: Fold, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None) -> None:
+    def __init__(self, fold: Fold, store: Store | None, listeners: Sequence[Listener], redact: Redact | None) -> None:
         self.state: AgentLoopState = fold.state
         self.listeners = list(listeners)
         self.auditor: Auditor | None = None
         self._fold = fold
         self._redact = redact
-        self._is_outermost = store is None or isinstance(store, Store)
         earlier = self.state.events
-        self._shown = [self._show(old) for old in earlier]
+        self._shown: list[Event] = [redacted(old, redact) for old in earlier]
         self._write = store.writer(self._shown) if store else None
         usable = (old for old in earlier if not (old.redacted and must_be_redone(old)))
         self._latest: dict[tuple[type, str], Event] = {(type(old), old.address): old for old in usable}
 
     @staticmethod
     def begin(
-        started: RunStarted, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
+        started: RunStarted, store: Store | None, listeners: Sequence[Listener], redact: Redact | None = None
     ) -> "Journal":
         """The journal of a new run. Its first event is still to be recorded."""
         return Journal(Fold(started), store, listeners, redact)
 
     @staticmethod
     def reopen(
-        state: AgentLoopState, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
+        state: AgentLoopState, store: Store | None, listeners: Sequence[Listener], redact: Redact | None = None
     ) -> "Journal":
         """A journal that carries on from a copy of `state`. The store gets any of its events that it lacks."""
         require_resumable(state := unredacted(state))
@@ -105,7 +97,7 @@ class Journal:
         )
         if self.auditor:
             self.auditor.compare(None, event)
-        shown = self._show(event)
+        shown = redacted(event, self._redact)
         if self._write and event.stored:
             try:
                 self._write(shown)
@@ -116,9 +108,6 @@ class Journal:
                 raise
         self._take(event, shown)
         return event
-
-    def _show(self, event: Event) -> Event:
-        return redacted(event, self._redact) if self._is_outermost else event
 
     def _take(self, event: Event, shown: Event) -> None:
         if event.stored:

@@ -25,6 +25,8 @@ from toten.trace.events import FORMAT_VERSION, Event, StoredEvent
 from toten.trace.values import Place
 
 LARGE = 1024
+MAX_EVENT_BYTES = 2**31
+MAX_EVENT_DEPTH = 200
 _SEARCH_DEPTH = 5
 
 
@@ -66,6 +68,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._large: dict[int, Any] = {}
+        self._extents: dict[int, tuple[int, int, object]] = {}
 
     def event(self, line: bytes) -> Event:
         """The event on one line. Raises `ValueError` if there is none."""
@@ -77,13 +80,34 @@ class Decoder:
         try:
             if len(line) >= LARGE or "same" in data:
                 self._large[data["sequence"]] = data
-            for (*outer, last), sequence, place in data.pop("same", ()):
-                reduce(getitem, outer, data)[last] = reduce(getitem, place, self._large[sequence])
+            if same := data.pop("same", ()):
+                self._fill_in(data, same)
             return _adapter().validate_python(data)
         except ValidationError as error:
             raise ValueError(explain(error)) from None
-        except (LookupError, TypeError):
+        except (LookupError, TypeError, RecursionError):
             raise ValueError("it is not an event of this run") from None
+
+    def _fill_in(self, data: dict[str, Any], same: Any) -> None:
+        # Every gap is found before any is filled, so that no line can reach into an earlier one and change it.
+        gaps = [(reduce(getitem, outer, data), last, sequence, place) for (*outer, last), sequence, place in same]
+        for holder, last, sequence, place in gaps:
+            holder[last] = reduce(getitem, place, self._large[sequence])
+        size, depth = self._extent(data)
+        if size > MAX_EVENT_BYTES or depth > MAX_EVENT_DEPTH:
+            raise ValueError("the values that it refers to are too large or nest too deeply")
+
+    def _extent(self, value: Any) -> tuple[int, int]:
+        """About how many bytes a value would take with all its references written out, and how deep it nests."""
+        if not isinstance(value, dict | list):
+            return len(value) if isinstance(value, str) else 1, 0
+        if id(value) not in self._extents:
+            size = depth = 0
+            for part in value.values() if isinstance(value, dict) else value:
+                part_size, part_depth = self._extent(part)
+                size, depth = size + part_size + 8, max(depth, part_depth)
+            self._extents[id(value)] = size, depth + 1, value  # holding the value keeps its id from being used again
+        return self._extents[id(value)][:2]
 
 
 @cache
@@ -93,7 +117,7 @@ def _adapter() -> TypeAdapter[Event]:
 
 def refers_back(line: bytes) -> bool:
     """Whether a line may need earlier ones to be read."""
-    return line.endswith(b"]]]}")
+    return b'"same"' in line
 
 
 def decode(lines: Iterable[bytes], name: str, start: int = 0) -> list[Event]:

@@ -54,7 +54,7 @@ def _protect(owner: object, text: str) -> None:
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, BaseModel) or not isinstance(value, Mapping | list | tuple):
         slots = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-        value = [getattr(value, field.name, None) for field in slots] or getattr(value, "__dict__", ())
+        value = [getattr(value, field.name, None) for field in slots] or getattr(value, "__dict__", [])
     # Any other mapping may be a client, whose values cost a request.
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
     return list(islice(parts, _SEARCH_WIDTH))

@@ -47,7 +47,7 @@ class PostgresStore(SqlStore):
 
     def __init__(self, url: str) -> None:
         try:
-            self._settings = _DEFAULTS | conninfo_to_dict(url)
+            self._settings: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.Error:  # its message would quote the password
             raise UsageError("A PostgreSQL URL reads postgresql://user:password@host:port/database") from None
         protect_key(self._settings.get("password"))
