@@ -11,8 +11,8 @@ from toten.cycle import cycle
 from toten.errors import TotenError, TraceError, UsageError, describe
 from toten.phases.actor import Actor
 from toten.phases.critic import Critic, Ending
-from toten.phases.planner import Planner
 from toten.phases.setup import Setup
+from toten.phases.templated import planner_for
 from toten.result import AgentLoopResult
 from toten.run import threads
 from toten.run.answer import AnswerStream
@@ -164,7 +164,7 @@ async def _within_time(setup: Setup, run: Run, work: Work | None) -> Ending:
         async with deadline:
             with bound_for_tools(run.state.run_id, run.state.correlation_id):
                 run.instructions = await _instructions(setup, run)
-                return await (work() if work else cycle(run, Planner(setup), Actor(setup, run), Critic(setup)))
+                return await (work() if work else cycle(run, planner_for(setup, run), Actor(setup, run), Critic(setup)))
     except TimeoutError:
         if deadline.expired():
             raise Stopped(Status.LIMIT, f"The run reached its limit of {run.limits.seconds:g} seconds.") from None

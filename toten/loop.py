@@ -22,6 +22,7 @@ from toten.run.limits import Limits
 from toten.run.policy import Approver, Hooks, Policy, Trust
 from toten.run.runtime import Runtime
 from toten.subagent import subagent
+from toten.template import Template
 from toten.tools.function import ToolLike
 from toten.tools.tool import NeedsApproval, Tool
 from toten.tools.toolset import Tools
@@ -62,7 +63,7 @@ class AgenticLoop(Generic[Output]):
     def __init__(
         self,
         model: ModelLike,
-        tools: Iterable[ToolLike] | Mapping[str, ToolLike] = (),
+        tools: Iterable[ToolLike | str] | Mapping[str, ToolLike] = (),
         *,
         instructions: Instructions = "",
         output_type: TypeForm[Output] | None = None,
@@ -185,6 +186,10 @@ class AgenticLoop(Generic[Output]):
         )
         setup = self.setup(**options)
         return await launch.drive(setup, launch.take_up(setup, state, decisions, deps=deps))
+
+    def template(self, goal: str, context: Context = None) -> Template[Output]:
+        """A goal with `{names}` in it, which is planned once and run for many values."""
+        return Template(self.setup, goal, context)
 
     def as_tool(self, *, needs_approval: NeedsApproval = False, untrusted: bool = False) -> Tool:
         """This loop as a subagent: a tool that takes a goal. A list of tools may also hold the loop itself."""

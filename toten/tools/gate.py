@@ -236,7 +236,7 @@ class _Call:
 
     def ending(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> CallFinished:
         marked = self.proposal.untrusted
-        if outcome != "refused" and (self.tool.untrusted or self._context):
+        if outcome != "refused" and (self.tool.untrusted or self.tool.runs_models or self._context):
             marked = merged(self._origins(), marked)
         return CallFinished(
             **self._description(marked), outcome=outcome, result=result.json, recipe=result.recipe, **details
@@ -250,7 +250,8 @@ class _Call:
         if tool.name in trusted or tool.untrusted in trusted:
             return []
         if tool.is_subagent and not tool.untrusted:
-            return subagent.untrusted if (subagent := self.record().subagent) else []
+            subagent = self.record().subagent if run.journal.find(CallStarted, self.address) else None
+            return subagent.untrusted if subagent else []
         sources = list(self._context.sources) if self._context else []
         if tool.untrusted:
             url = self.proposal.json.get(tool.leaks) if isinstance(tool.leaks, str) else None

@@ -197,6 +197,8 @@ class Fold:
                 iteration.verdict, iteration.judged_by = event.verdict, event.by
             case ev.RunFinished():
                 state.status, state.final_answer = event.status, event.final_answer
+                if event.pending:  # a subagent's question is quoted in the answer
+                    state.untrusted = merged(state.untrusted, *(each.untrusted for each in event.pending))
             case ev.RunResumed():
                 state.status = state.final_answer = None
             case ev.SubagentEvent():
