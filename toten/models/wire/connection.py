@@ -4,8 +4,9 @@ import inspect
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from pydantic_core import from_json, to_json
 
@@ -37,18 +38,11 @@ class Connection:
     def __init__(
         self, base_url: str, key: Key | None, headers: Mapping[str, str], timeout: float, client: "AsyncOpenAI | None"
     ) -> None:
-        try:
-            url = urlsplit(base_url.strip())
-            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-                raise ValueError
-        except ValueError:
-            raise UsageError("A base URL must be a whole address, such as http://localhost:8000/v1") from None
         if not timeout > 0:
             raise UsageError(f"timeout must be a number of seconds above zero, not {timeout!r}")
-        path = url.path.rstrip("/").removesuffix("/chat/completions")
-        self.address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
-        """The base URL without its password or query, which makes it safe to show."""
-        self._url = f"{url.scheme}://{url.netloc}{path}", f"?{url.query}" if url.query else ""
+        url = _split(base_url)
+        self.address = address_of(base_url)
+        self._url = f"{url.scheme}://{url.netloc}{url.path}", f"?{url.query}" if url.query else ""
         self._key = _clean(key) if isinstance(key, str) else key
         self._headers = dict(headers) if client else {**_HEADERS, **headers}
         self._secrets = {*headers.values(), url.password or "", url.query, client.api_key if client else ""}
@@ -154,6 +148,20 @@ class Connection:
         unreached = Transient(f"Cannot reach {self.address} ({describe(error)}); check that the server is running.")
         unreached.unreached = True
         return unreached
+
+
+def address_of(base_url: str) -> str:
+    """A base URL without its password or query, which makes it safe to show."""
+    url = _split(base_url)
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+
+def _split(base_url: str) -> SplitResult:
+    with suppress(ValueError):
+        url = urlsplit(base_url.strip())
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return url._replace(path=url.path.rstrip("/").removesuffix("/chat/completions"))
+    raise UsageError("A base URL must be a whole address, such as http://localhost:8000/v1")
 
 
 def _clean(key: str) -> str:
