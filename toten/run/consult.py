@@ -130,6 +130,7 @@ def _record_start(run: Run, address: str, model: Model, request: Request) -> Non
         address=address,
         role=request.role,
         model=model.name,
+        provider=model.provider,
         follows=follows if shared else None,
         shared=shared,
         messages=list(messages[shared:]),

@@ -48,8 +48,8 @@ class Meter:
         self.model_calls = self.tool_calls = 0
         self.tokens: int | None = 0
         self.cost: float | None = 0.0
-        ends = (None if limits.seconds is None else time.monotonic() + limits.seconds, parent and parent.deadline)
-        self.deadline: float | None = min(filter(None, ends), default=None)
+        own = None if limits.seconds is None else time.monotonic() + limits.seconds
+        self.deadline: float | None = min(filter(None, [own, parent.deadline if parent else None]), default=None)
 
     def start_model_call(self) -> None:
         """Count a request, or stop the run if a limit leaves no room for it."""
