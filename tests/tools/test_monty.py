@@ -39,6 +39,12 @@ async def test_a_limit_stops_the_code_and_the_sandbox_starts_afresh(code, error)
         assert (await sandbox.run("given")).value == 1
 
 
+async def test_endless_output_is_stopped_long_before_the_time_limit():
+    async with Sandbox(seconds=250) as sandbox:
+        ran = await sandbox.run("while True: print('y' * 10000)")
+    assert "too much output" in ran.error and ran.printed.startswith("yyy")
+
+
 async def test_the_code_cannot_reach_files_or_the_environment(tmp_path):
     (tmp_path / "secret").write_text("x")
     async with Sandbox() as sandbox:

@@ -73,7 +73,9 @@ class Actor:
             raise Stopped(Status.IMPOSSIBLE, f"The goal cannot be reached: {reason}")
         self._written.add(address)
         if node.form == "ask":
-            return await self.gate.call(address, _form("ask", partial(ask, self.setup, node.schema)), arguments, sources)
+            return await self.gate.call(
+                address, _form("ask", partial(ask, self.setup, node.schema)), arguments, sources
+            )
         self.gate.effects.end_opening()
         # With no plan and no output type, nothing needs the result to be text.
         schema = node.schema if self.setup.planner or self.setup.output else {}

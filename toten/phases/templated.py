@@ -61,7 +61,9 @@ class TemplatePlanner(Planner):
         """The run with the same record, and with nothing that differs from one of the template's runs to the next."""
         hidden, blind = self.blanks.hidden, copy(run)
         variables = ", ".join(f"{name} ({kind})" if kind else name for name, kind in hidden.items())
-        goal = f"{self.blanks.shown}\nThe plan must work for any value of these variables; use them by name: {variables}"
+        goal = (
+            f"{self.blanks.shown}\nThe plan must work for any value of these variables; use them by name: {variables}"
+        )
         blind.state = run.state.model_copy(update={"goal": goal, "context": None})
         blind.context = {name: value for name, value in run.context.items() if name not in hidden}
         blind.names = {

@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Self
@@ -15,8 +15,9 @@ from toten.errors import missing_extra
 if TYPE_CHECKING:
     from pydantic_monty import AsyncFunctionSnapshot, AsyncMontySession, AsyncSnapshot
 
-MAX_PRINTED_BYTES = 10 * 2**20
+MAX_PRINTED_CHARS = 10_000_000
 MAX_HOST_CALLS = 1_000_000
+_RESTARTED = "The sandbox was restarted, so variables are lost."
 
 HostFunction = Callable[..., Awaitable[Any]]
 Observe = Callable[[Callable[[], Any]], Awaitable[Any]]
@@ -90,14 +91,15 @@ class Sandbox:
     async def run(self, code: str) -> Ran:
         """Run one piece of code. Its errors, and the limits that it reaches, are in the result."""
         monty = self._monty
-        printed = monty.CollectString(MAX_PRINTED_BYTES)
+        printed = _Printed()
         try:
             # Bound up front, a function takes the place of a builtin of the same name.
             fresh = None if self._session else {**self._names, **{name: _stub(name) for name in self._functions}}
             session = self._session or await self._start()
-            state = await session.feed_start(code, inputs=fresh, print_callback=printed)
-            while not isinstance(state, monty.MontyComplete):
-                state = await self._answer(state)
+            async with printed.flood:
+                state = await session.feed_start(code, inputs=fresh, print_callback=printed.add)
+                while not isinstance(state, monty.MontyComplete):
+                    state = await self._answer(state)
             return Ran(printed.output, state.output)
         except monty.MontyError as error:
             text = error.display() if isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError) else None
@@ -106,9 +108,11 @@ class Sandbox:
                     await self.aclose()  # nothing was bound
                 return Ran(printed.output, error=text)
             await self.aclose()  # a limit can stop the interpreter halfway through changing a value
-            return Ran(printed.output, error=f"{text or error}\nThe sandbox was restarted, so variables are lost.")
-        except BaseException:
+            return Ran(printed.output, error=f"{text or error}\n{_RESTARTED}")
+        except BaseException as error:
             await self.aclose()
+            if isinstance(error, TimeoutError) and printed.flood.expired():
+                return Ran(printed.output, error=f"The code was stopped for too much output.\n{_RESTARTED}")
             raise
 
     async def _start(self) -> "AsyncMontySession":
@@ -156,6 +160,31 @@ class Sandbox:
             case _:
                 return await call.resume_not_handled()
         return await call.resume({"return_value": value})
+
+
+class _Printed:
+    """What one piece of code prints. `flood` expires when that is too much, which stops the code at once."""
+
+    def __init__(self) -> None:
+        self.flood = asyncio.timeout(None)
+        self._loop = asyncio.get_running_loop()
+        self._pieces: list[str] = []
+        self._size = 0
+
+    @property
+    def output(self) -> str:
+        return "".join(self._pieces)
+
+    def add(self, _stream: str, text: str) -> None:
+        if self._size <= MAX_PRINTED_CHARS:
+            self._pieces.append(text[:MAX_PRINTED_CHARS])
+            self._size += len(text)
+            if self._size > MAX_PRINTED_CHARS:
+                self._loop.call_soon_threadsafe(self._expire)
+
+    def _expire(self) -> None:
+        with suppress(RuntimeError):  # the code has ended by itself
+            self.flood.reschedule(0)
 
 
 def _stub(name: str) -> Callable[[], None]:

@@ -14,6 +14,7 @@ from toten.messages import Message, Reply
 from toten.models.structured import without_thoughts
 from toten.phases.task.actors import CodeActor
 from toten.phases.task.calls import Calls, Wanted
+from toten.phases.task.examples import CODE
 from toten.phases.task.turns import CUT_OFF, Dialect, Finished, Observation, Turn
 from toten.run.stops import Paused
 from toten.tools.function import as_tool, tool
@@ -40,6 +41,7 @@ class Coding(Dialect):
     """After a resume the same code runs again, and its calls, its clock and its random numbers come from the record."""
 
     prompt = "task_code"
+    examples = CODE
 
     def __init__(self, calls: Calls, wanted: Wanted, actor: CodeActor, names: Mapping[str, Any]) -> None:
         self.calls, self.wanted = calls, wanted
@@ -73,6 +75,8 @@ class Coding(Dialect):
                 return self.wanted.from_text(reply.text, self.calls.finish)
             except ValueError as error:
                 return Turn.unusable(reply, str(error))
+        if re.search(rf"^(def {self.calls.finish}\b|{self.calls.finish} *=[^=])", code, re.MULTILINE):
+            return Turn.unusable(reply, f"Nothing was run. {self.calls.finish} is given: call it, do not define it.")
         self._address, self._made, self._files = address, [], []
         try:
             ran = await self._sandbox.run(code)

@@ -7,6 +7,7 @@ from typing import Any
 from toten.messages import Message, Reply
 from toten.models.structured import read_json
 from toten.phases.task.calls import AGAIN
+from toten.phases.task.examples import PROMPTED
 from toten.phases.task.native import Native, work
 from toten.phases.task.turns import CUT_OFF, Finished, Turn
 from toten.tools.shape import BOOLEAN, TEXT, Shape
@@ -28,6 +29,7 @@ class Prompted(Native):
     """A reply is `{"name": ..., "arguments": ...}`, or a list of those. Any other reply is the result."""
 
     prompt = "task_prompted"
+    examples = PROMPTED
 
     def _offer(self) -> None:
         finish = f"{self.calls.finish}(value: {self.wanted.shape.spell(True) if self.wanted.is_typed else 'str'})"

@@ -72,8 +72,13 @@ class OpenStep:
 
     def _opening(self, dialect: Dialect, instruction: Any, inputs: list[Any]) -> Callable[[int], list[Message]]:
         run, given, profile = self.run, capture(inputs), self.setup.actor.profile
+        prompt, *examples = (
+            text.replace("final_answer", self.calls.finish)
+            for text in (self.setup.prompt(dialect.prompt), *(dialect.examples if profile.examples else ()))
+        )
+        exchanges = [Message(role="assistant" if at % 2 else "user", content=text) for at, text in enumerate(examples)]
         system = briefing.sections(
-            self.setup.prompt(dialect.prompt).replace("final_answer", self.calls.finish),
+            prompt,
             briefing.titled("Tools", dialect.listing),
             briefing.titled("Instructions", run.instructions),
         )
@@ -90,7 +95,7 @@ class OpenStep:
                 self._earlier(room),
             )
             user = Message(role="user", content=request, files=files_for(run, given))
-            return [Message(role="system", content=system), *run.history, user]
+            return [Message(role="system", content=system), *exchanges, *run.history, user]
 
         return messages
 

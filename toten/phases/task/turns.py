@@ -79,6 +79,8 @@ class Dialect(ABC):
 
     prompt: str
     """The name of the prompt that explains this way of working."""
+    examples: Sequence[str] = ()
+    """Exchanges to show a model whose profile asks for examples."""
     listing: str | None = None
     """The tools, where they go in the prompt."""
     tools: Sequence[ToolSchema] = ()
