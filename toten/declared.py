@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from types import GenericAlias
 from typing import Any, Literal
@@ -10,18 +10,24 @@ from typing import Any, Literal
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic._internal import _generate_schema
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
 
-from toten.errors import UsageError
+from toten.errors import UsageError, describe
 
 Schema = dict[str, Any]
 
 _BUILDING = threading.RLock()
+# Words of pydantic's core schemas.
+_CONVERTING = {"function-before", "function-wrap", "function-plain", "validation_alias", "named-tuple", "generator"}
+_RUNNING_CODE = {"function-after", "function-before", "function-wrap", "function-plain", "post_init", "custom_init"}
 
 
 class Declared:
     """A type that the user wrote: of a parameter, a result or an output."""
 
     def __init__(self, annotation: Any) -> None:
+        if isinstance(annotation, dict | list | set | tuple | int | float):
+            raise UsageError(f"{annotation!r:.100} is not a type; write one such as list[int], or a pydantic model")
         # pydantic takes no config for a model or a dataclass, but it does for a tuple that holds one.
         boxed: Any = GenericAlias(tuple, (annotation,))
         try:
@@ -36,7 +42,26 @@ class Declared:
         try:
             return self._adapter.validate_python((value,), by_name=True)[0]
         except ValidationError as error:
+            if "strict" in self._traits:  # a plan can write a date or a model only as JSON, which strict types accept
+                with suppress(ValueError):
+                    return self._adapter.validate_json(to_json([value]), by_name=True)[0]
             raise ValueError(explain(error, skip=1)) from None
+        except Exception as error:  # the user's own validators may raise anything
+            raise ValueError(describe(error)) from error
+
+    @property
+    def converts(self) -> bool:
+        """Whether the type may accept values of another shape than its schema's."""
+        return not self._traits.isdisjoint(_CONVERTING)
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether validation calls functions, whose verdict may depend on the moment, as `FilePath`'s does."""
+        return not self._traits.isdisjoint(_RUNNING_CODE)
+
+    @cached_property
+    def _traits(self) -> frozenset[str]:
+        return frozenset(_words(self._adapter.core_schema))
 
     @cached_property
     def input_schema(self) -> Schema:
@@ -51,6 +76,18 @@ class Declared:
     def _schema(self, mode: Literal["validation", "serialization"]) -> Schema:
         boxed = self._adapter.json_schema(mode=mode, by_alias=mode == "validation", schema_generator=_Generator)
         return with_definitions(boxed["prefixItems"][0], boxed)
+
+
+def _words(core: Any) -> Iterator[str]:
+    """The kinds of validator in a core schema, and the settings that are switched on."""
+    if isinstance(core, dict):
+        for key, part in core.items():
+            if part is not None and part is not False and key not in ("metadata", "serialization", "python_schema"):
+                yield part if key == "type" and isinstance(part, str) else key
+                yield from _words(part)
+    elif isinstance(core, list | tuple):
+        for part in core:
+            yield from _words(part)
 
 
 def declare(annotation: Any) -> Declared:
@@ -96,6 +133,11 @@ class _Generator(GenerateJsonSchema):
     def decimal_schema(self, schema: Any) -> Schema:
         bounds = {key: float(schema[key]) for key in ("ge", "gt", "le", "lt") if key in schema}
         return self.float_schema({"type": "float", **bounds})  # type: ignore[typeddict-item]
+
+    def named_tuple_schema(self, schema: Any) -> Schema:
+        properties = {field["name"]: self.generate_inner(field["schema"]) for field in schema["fields"]}
+        required = [field["name"] for field in schema["fields"] if field["schema"]["type"] != "default"]
+        return {"type": "object", "properties": properties, "required": required}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -6,7 +6,9 @@ from typing import Any
 from toten.declared import Schema
 from toten.models.model import ReplySchema
 
-_DROPPED = {"default", "title", "discriminator", "examples", "$schema"}
+_DROPPED = {"default", "title", "discriminator", "examples", "$schema", "deprecated", "readOnly", "writeOnly"}
+_DROPPED |= {"uniqueItems", "contains", "minProperties", "maxProperties"}  # refused, and validated here all the same
+_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _BEYOND_STRICT = {"allOf", "not", "if", "prefixItems", "patternProperties", "dependentRequired", "dependentSchemas"}
 _MAPS = {"properties", "$defs", "definitions"}
 _LISTS = {"anyOf", "allOf", "prefixItems"}
@@ -28,7 +30,7 @@ def resolve(reference: str, root: Schema) -> Any:
 def reply_schema(name: str, schema: Schema) -> ReplySchema:
     """An object's schema for the wire: strict where that loses nothing, and otherwise as it is."""
     try:
-        return ReplySchema(wire_name(name), _strict(schema, schema, ()), strict=True)
+        return ReplySchema(wire_name(name), _strict(schema, schema), strict=True)
     except _NotStrict:
         return ReplySchema(wire_name(name), schema, strict=False)
 
@@ -37,14 +39,16 @@ class _NotStrict(Exception):
     """Strict mode would forbid a value that the schema allows."""
 
 
-def _strict(node: Any, root: Schema, inlining: tuple[str, ...]) -> Schema:
+def _strict(node: Any, root: Schema, inlining: bool = False) -> Schema:
     if not isinstance(node, dict) or _BEYOND_STRICT & node.keys():
         raise _NotStrict
     if reference := node.get("$ref"):
         siblings = {key: value for key, value in node.items() if key != "$ref" and key not in _DROPPED}
-        if not siblings or reference in inlining:
+        if not siblings:
             return {"$ref": reference}
-        return _strict({**resolve(reference, root), **siblings}, root, (*inlining, reference))
+        if inlining:  # once more could go on for ever
+            return {"anyOf": [{"$ref": reference}], **siblings}
+        return _strict({**resolve(reference, root), **siblings}, root, inlining=True)
     strict: Schema = {}
     for key, value in node.items():
         key = "anyOf" if key == "oneOf" else key
@@ -54,7 +58,7 @@ def _strict(node: Any, root: Schema, inlining: tuple[str, ...]) -> Schema:
             strict[key] = [_strict(part, root, inlining) for part in value]
         elif key == "items":
             strict[key] = _strict(value, root, inlining)
-        elif key not in _DROPPED:
+        elif key not in _DROPPED and (key != "format" or value in _FORMATS):
             strict[key] = value
     if node.get("default") not in (None, "", []):
         strict["description"] = f"{node.get('description', '')} Default: {node['default']!r}.".lstrip()
@@ -66,7 +70,11 @@ def _strict(node: Any, root: Schema, inlining: tuple[str, ...]) -> Schema:
 
 
 def _all_required(node: Schema) -> list[str]:
-    if "properties" not in node or node.get("additionalProperties", False) is not False:
+    if (
+        not isinstance(node.get("required", []), list)
+        or "properties" not in node
+        or node.get("additionalProperties", False) is not False
+    ):
         raise _NotStrict
     for name, part in node["properties"].items():
         # To require a field that has no neutral value would make the model invent one.

@@ -17,6 +17,8 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 _THOUGHT = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+# Some chat templates open the reasoning block themselves. No JSON string can hold the line break before this tag.
+_THOUGHT_END = re.compile(r"^[ \t]*</think>", re.MULTILINE)
 _FENCE = re.compile(r"^[ \t]*```[\w-]*[ \t]*\r?$", re.MULTILINE)
 
 
@@ -79,7 +81,7 @@ def schema_form(schema: Schema, validate: Callable[[Any], object]) -> Form[Any]:
 def read_json(text: str, validate: Callable[[Any], T]) -> T:
     """The JSON in a reply. Where there are several candidates, the last valid one is the model's last word."""
     complaint = None
-    for candidate in _candidates(without_thoughts(text)):
+    for candidate in _candidates(_THOUGHT_END.split(without_thoughts(text))[-1]):
         try:
             json = from_json(candidate, allow_inf_nan=False)
         except (ValueError, TypeError):

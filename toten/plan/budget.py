@@ -37,7 +37,9 @@ class Budget:
     def weigh(self, value: Any) -> None:
         """Charge for a new value at its full size. Shared parts count each time, so none is larger than it looks."""
         if type(value) is int:
-            check_bits(value.bit_length())
+            if (bits := value.bit_length()) > 64:
+                check_bits(bits)
+                self.spend(bits // 64)
         elif isinstance(value, str | list | tuple | set | dict):
             weight = _weight(value, self.left, 0)
             if weight > self.left and self._given:
@@ -61,6 +63,7 @@ def _weight(value: Any, most: float, depth: int) -> float:
     if depth > MAX_DEPTH + 4:
         raise TooMuch(f"the value would be nested more than {MAX_DEPTH} deep")
     total: float = len(value)
+    previous, its_weight = None, 0.0  # `[row] * 1000` is a run of one part, which is weighed once
     for part in (*value, *value.values()) if isinstance(value, dict) else value:
         if total > most:
             break
@@ -70,5 +73,7 @@ def _weight(value: Any, most: float, depth: int) -> float:
         elif kind is int:
             total += part.bit_length() // 64
         elif kind is not float:
-            total += _weight(part, most - total, depth + 1)
+            if part is not previous:
+                previous, its_weight = part, _weight(part, most - total, depth + 1)
+            total += its_weight
     return total

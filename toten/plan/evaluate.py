@@ -118,7 +118,7 @@ class Evaluation:
                 try:
                     return await self._evaluate(node.inner, scope, at, given)
                 except FAILURES:
-                    return Binding(None, frozenset([at]))
+                    return Binding(None, given.union([at], *(self._look_up(each).sources for each in node.references)))
         raise AssertionError(node)
 
     async def _parts(self, nodes: Sequence[n.Node], scope: Scope, at: str, given: Sources) -> tuple[list[Any], Sources]:
@@ -157,13 +157,12 @@ class Evaluation:
 
     async def _each(self, node: n.Each, scope: Scope, at: str, given: Sources) -> Binding:
         listed = await self._evaluate(node.items, scope, at, given)
-        items, place = items_of(listed.value), self._place(node, node.number, at)
-        self._budget.spend(len(items))
+        items, place = list(items_of(listed.value, self._budget)), self._place(node, node.number, at)
         # Thousands of calls that each named thousands of sources would make the record quadratic.
         origin = listed.sources if len(listed.sources) <= _MOST_SOURCES else _beyond(listed.sources, at) | {at}
         given |= origin
 
-        async def one(index: int) -> Binding:
+        async def one(index: int, given: Sources) -> Binding:
             inner, here = scope | bind(node.target, items[index]), f"{place}/{index}"
             test = await self._evaluate(node.test, inner, here, given) if node.test else Binding(True)
             if not test.value:
@@ -171,10 +170,15 @@ class Evaluation:
             made = await self._evaluate(node.element, inner, here, given | test.sources)
             return Binding(made.value if node.flatten else [made.value], made.sources | test.sources)
 
-        if max(node.element.reach, node.test.reach if node.test else Reach.PURE) is Reach.READS:
-            made = await side_by_side([partial(one, index) for index in range(len(items))])
+        if max(node.element.reach, node.test.reach if node.test else Reach.PURE) is Reach.READS and not node.until:
+            made = await side_by_side([partial(one, index, given) for index in range(len(items))])
         else:
-            made = [await one(index) for index in range(len(items))]
+            made = []
+            for index in range(len(items)):
+                # A loop that may stop gets this far only because of what its earlier calls returned.
+                made.append(await one(index, given | {place} if node.until and index else given))
+                if node.ends_with(made[-1].value):
+                    break
         sources = NO_SOURCES.union(*(each.sources for each in made))
         if len(sources) > _MOST_SOURCES:
             sources = _beyond(sources, place) | {place}

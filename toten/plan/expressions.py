@@ -4,7 +4,9 @@ import ast
 import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, pairwise
+from typing import Any
 
 from toten.plan import nodes as n
 from toten.plan.nodes import Node, PlanError, Reach
@@ -17,6 +19,8 @@ UNKNOWN = n.Local("?")
 """In place of what could not be read."""
 
 _MODULES = {name.partition(".")[0] for name in FUNCTIONS if "." in name}
+_STOPS: dict[str, Callable[[Any], bool]] = {"any": bool, "all": lambda value: not value, "next": lambda _: True}
+_CONVERSIONS = {ord("s"): "str", ord("r"): "repr", ord("a"): "ascii"}
 _TYPES = {"str", "int", "float", "bool", "list", "tuple", "set", "dict"}
 
 
@@ -26,6 +30,14 @@ class Vocabulary:
 
     tools: Mapping[str, Tool]
     forms: Mapping[str, Reach]
+
+    def tool(self, name: str) -> Tool | None:
+        """A tool by its alias, or by its own name where a plan can spell that, as in `files.read(...)`."""
+        return self.tools.get(name) or self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in self.tools.values()}
 
 
 def target_of(target: ast.expr, depth: int = 0) -> n.Target:
@@ -54,14 +66,15 @@ class Expressions:
         self.outer = outer
         self.assigned: dict[str, int] = {}
         self._locals: list[str] = []
-        self._uses: set[int] = set()
+        self._references: list[n.Reference] = []
         self._problems: list[str] = []
         self._depth = self._count = self._troubles = 0
 
     def read(self, tree: ast.expr) -> tuple[Node, set[int], list[str]]:
         """The node, the steps that it uses, and its problems."""
-        self._uses, self._problems, self._count = set(), [], 0
-        return self._node(tree), self._uses, list(dict.fromkeys(self._problems))
+        self._references, self._problems, self._count = [], [], 0
+        node = self._node(tree)
+        return node, {each.step for each in self._references if each.step}, list(dict.fromkeys(self._problems))
 
     def _node(self, tree: ast.expr) -> Node:
         self._depth += 1
@@ -108,7 +121,7 @@ class Expressions:
             case ast.BoolOp(word, operands):
                 return n.Logic(isinstance(word, ast.Or), self._nodes(operands))
             case ast.Compare(first, operators, rest):
-                return self._comparison([type(each).__name__ for each in operators], self._nodes([first, *rest]))
+                return self._comparison([type(each).__name__ for each in operators], [first, *rest])
             case ast.IfExp(test, then, otherwise):
                 return n.Choice(*self._nodes([test, then, otherwise]))
             case ast.List(items):
@@ -122,7 +135,7 @@ class Expressions:
             case ast.FormattedValue(value, conversion, spec):
                 shown = self._node(value)
                 if conversion != -1:
-                    shown = n.Apply("str" if conversion == ord("s") else "repr", [shown])
+                    shown = n.Apply(_CONVERSIONS[conversion], [shown])
                 return n.Apply("format", [shown, self._node(spec)] if spec else [shown])
             case ast.ListComp(element, loops) | ast.GeneratorExp(element, loops):
                 return self._comprehension(element, loops)
@@ -142,11 +155,9 @@ class Expressions:
     def _name(self, name: str) -> Node:
         if name in self._locals:
             return n.Local(name)
-        if name in self.assigned:
-            self._uses.add(self.assigned[name])
-            return n.Reference(name, self.assigned[name])
-        if name in self.outer:
-            return n.Reference(name, None)
+        if name in self.assigned or name in self.outer:
+            self._references.append(n.Reference(name, self.assigned.get(name)))
+            return self._references[-1]
         if name in CONSTANTS:
             return n.Constant(CONSTANTS[name])
         if name in self.vocabulary.tools:
@@ -168,10 +179,14 @@ class Expressions:
             return ""
         return ".".join([tree.id, *reversed(parts)])
 
-    def _comparison(self, operators: Sequence[str], operands: Sequence[Node]) -> Node:
+    def _comparison(self, operators: Sequence[str], trees: Sequence[ast.expr]) -> Node:
         if len(operators) == 1:
-            return n.Apply(operators[0], operands)
-        if len(operators) > 8:
+            return n.Apply(operators[0], self._nodes(trees))
+        levels = 3 * len(trees)  # what the chain becomes is that deep
+        self._depth += levels
+        operands = self._nodes(trees)
+        self._depth -= levels
+        if self._depth + levels >= MAX_NESTING:
             raise PlanError("the chain of comparisons is too long; join several with `and`")
         # Each operand is evaluated once, and only if the comparisons before it hold.
         held = [n.Local(f"<{self._number()}>") for _ in operands]
@@ -215,7 +230,7 @@ class Expressions:
 
     def _call(self, call: ast.Call) -> Node:
         name, tools = self._dotted(call.func), self.vocabulary.tools
-        if tool := tools.get(name) or ("." in name and next((t for t in tools.values() if t.name == name), None)):
+        if tool := self.vocabulary.tool(name):
             return self._tool_call(tool, call)
         if name in self.vocabulary.forms:
             return self._delegate(name, call)
@@ -240,12 +255,10 @@ class Expressions:
             raise PlanError(f"{name.lstrip('.')} cannot take ** arguments")
         spread = any(isinstance(each, ast.Starred) for each in args)
         arguments = [self._list(args)] if spread else self._nodes(args)
-        if name in ("any", "all", "next") and args and isinstance(args[0], ast.GeneratorExp):
+        if name in _STOPS and args and isinstance(args[0], ast.GeneratorExp):
             loop = arguments[0]
-            if isinstance(loop, n.Each) and Reach.EFFECTS in (loop.element.reach, (loop.test or UNKNOWN).reach):
-                raise PlanError(f"{name} cannot stop a loop of effects early; make the list in a step of its own")
             while isinstance(loop, n.Each):
-                loop.lazy, loop = True, loop.element if loop.flatten else UNKNOWN
+                loop.until, loop = _STOPS[name], loop.element if loop.flatten else UNKNOWN
         return n.Apply(name, arguments, {str(each.arg): self._node(each.value) for each in keywords}, spread)
 
     def _with_function(self, name: str, call: ast.Call) -> Node | None:
@@ -283,9 +296,10 @@ class Expressions:
     def _wrapped(self, name: str, call: ast.Call) -> Node:
         if len(call.args) != 1 or call.keywords:
             raise PlanError(f"{name} takes one call, as in {name}(tool(argument=value))")
+        before = len(self._references)
         inner = self._node(call.args[0])
         if name == "attempt":
-            return n.Attempt(inner)
+            return n.Attempt(inner, self._references[before:])
         repeated = inner.inner if isinstance(inner, n.Attempt) else inner
         if isinstance(repeated, n.Call):
             repeated.again = True
@@ -294,7 +308,8 @@ class Expressions:
         return inner
 
     def _delegate(self, form: str, call: ast.Call) -> Node:
-        given = [*call.args, *(keyword.value for keyword in call.keywords)]
+        keywords = sorted(call.keywords, key=lambda keyword: keyword.arg not in ("instruction", "prompt", "question"))
+        given = [*call.args, *(keyword.value for keyword in keywords)]
         if not given:
             raise PlanError(f'{form} needs its text, as in {form}("...")')
         arguments = {"instruction": self._node(given[0]), "inputs": self._list(given[1:])}

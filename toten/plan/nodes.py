@@ -1,6 +1,6 @@
 """A parsed plan. Every name in it is resolved, and every operation is one that `operations.py` lists."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -95,7 +95,7 @@ class Logic(Node):
 class Each(Node):
     """A list of `element` for each item that passes `test`. With `flatten`, each element is a list to splice in.
 
-    With `lazy`, the result feeds `any`, `all` or `next`, which stop as soon as they know.
+    The list ends with the first element that satisfies `until`: `any`, `all` and `next` stop as soon as they know.
     """
 
     target: Target
@@ -104,15 +104,22 @@ class Each(Node):
     element: Node
     number: int
     flatten: bool = False
-    lazy: bool = False
+    until: Callable[[Any], bool] | None = None
 
     def __post_init__(self) -> None:
         self._cover(filter(None, (self.items, self.test, self.element)))
 
+    def ends_with(self, made: Sequence[Any]) -> bool:
+        """Whether the loop stops after these latest elements."""
+        return self.until is not None and len(made) > 0 and self.until(made[-1])
+
 
 @dataclass(eq=False)
 class Attempt(Node):
+    """`references` are those within `inner`, on any of which a failure may depend."""
+
     inner: Node
+    references: Sequence[Reference]
 
     def __post_init__(self) -> None:
         self._cover([self.inner])
@@ -131,7 +138,7 @@ class Call(Invocation):
     """A tool call. `more` holds `**mapping` arguments."""
 
     tool: Tool
-    more: Node | None = None
+    more: Apply | None = None
     again: bool = False
 
     def __post_init__(self) -> None:

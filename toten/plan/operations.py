@@ -4,14 +4,14 @@ import json
 import math
 import operator
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 from toten.plan import formatting
 from toten.plan.budget import CHARS_PER_UNIT, Budget, TooMuch, check_bits
 from toten.tools.shape import ANY, BOOLEAN, INTEGER, LIST, NUMBER, RECORD, TEXT, Shape
-from toten.trace.plain import in_order, plain
+from toten.trace.plain import DecimalFor, RecordFor, in_order, original, plain
 from toten.trace.values import capture
 
 _COLLECTIONS = (str, list, tuple, set, dict)
@@ -22,6 +22,11 @@ def _scan(*args: Any, **_: Any) -> float:
     return sum(
         len(a) / (CHARS_PER_UNIT * (64 if isinstance(a, str) else 1)) for a in args if isinstance(a, _COLLECTIONS)
     )
+
+
+def _walk(*args: Any, **_: Any) -> float:
+    """The cost of one pass that takes text character by character."""
+    return _per_element(*args) / CHARS_PER_UNIT
 
 
 def _per_element(*args: Any, **_: Any) -> float:
@@ -41,7 +46,7 @@ class Operation:
 
     def apply(self, budget: Budget, args: list[Any], keywords: dict[str, Any]) -> Any:
         if self.iterates:
-            args = [in_order(each) if isinstance(each, set) else each for each in args]
+            args = [elements(each) if isinstance(each, set | RecordFor) else each for each in args]
         if self.cost:
             budget.spend(max(self.cost(*args, **keywords), 0))
         if self.compares:
@@ -59,11 +64,17 @@ def type_name(value: Any) -> str:
     return next((base.__name__ for base in bases if isinstance(value, base)), "None")
 
 
-def elements(value: Any) -> Iterable[Any]:
+def elements(value: Any) -> Collection[Any]:
     """What a loop over the value yields. A set's order must be the same after a resume."""
     if not isinstance(value, _COLLECTIONS):
         raise TypeError(f"cannot loop over {type_name(value)}")
+    if _is_named_tuple(value):
+        return list(value.values())
     return in_order(value) if isinstance(value, set) else value
+
+
+def _is_named_tuple(value: Any) -> bool:
+    return isinstance(value, RecordFor) and isinstance(value.original, tuple)
 
 
 def _field(record: Any, name: Any) -> Any:
@@ -75,6 +86,8 @@ def _field(record: Any, name: Any) -> Any:
 
 
 def _index(holder: Any, key: Any) -> Any:
+    if isinstance(key, int) and _is_named_tuple(holder):
+        holder = elements(holder)
     if isinstance(holder, dict) or isinstance(key, str):
         return _field(holder, key)
     if isinstance(holder, list | tuple | str) and isinstance(key, int) and not -len(holder) <= key < len(holder):
@@ -134,6 +147,16 @@ def _counting(function: Callable[..., int]) -> Callable[..., int]:
     return bounded
 
 
+def _statistic(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def of(numbers: Any, /) -> Any:
+        # `statistics` builds its result in the type of its input, which for a stand-in has no original.
+        if all(isinstance(number, DecimalFor) for number in numbers):
+            return plain(function(original(list(numbers))))
+        return function([+number for number in numbers])
+
+    return of
+
+
 def _range_cost(*bounds: Any) -> float:
     numbers = range(*bounds)
     return max((numbers.stop - numbers.start) // numbers.step, 0) * (1 + max(map(int.bit_length, bounds)) // 64)
@@ -151,7 +174,7 @@ def _pick(choose: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _next(items: Any, /, *default: Any) -> Any:
-    for item in items if isinstance(items, Iterator) else elements(items):
+    for item in elements(items):
         return item
     if not default:
         raise LookupError("next found nothing")
@@ -162,6 +185,10 @@ def _dumps(value: Any, /, indent: Any = None, sort_keys: bool = False, ensure_as
     if indent is not None and indent not in range(17):
         raise TooMuch("the indent can be at most 16")
     return json.dumps(capture(value).json, indent=indent, sort_keys=sort_keys, ensure_ascii=ensure_ascii)
+
+
+def _dict(pairs: Any = (), /, **more: Any) -> dict[Any, Any]:
+    return dict(pairs if isinstance(pairs, dict) else elements(pairs), **more)
 
 
 def _merge(*mappings: Any) -> dict[Any, Any]:
@@ -182,7 +209,7 @@ def _listed(function: Callable[..., Any]) -> Operation:
 
 
 def _over_items(function: Callable[..., Any], gives: Shape = ANY) -> Operation:
-    return Operation(function, gives, _scan, iterates=True)
+    return Operation(function, gives, _walk, iterates=True)
 
 
 def _comparison(function: Callable[[Any, Any], Any]) -> Operation:
@@ -239,18 +266,21 @@ FUNCTIONS: dict[str, Operation] = {
     "abs": Operation(abs, NUMBER),
     "all": _over_items(all, BOOLEAN),
     "any": _over_items(any, BOOLEAN),
+    "ascii": Operation(ascii, TEXT),
+    "bin": Operation(bin, TEXT),
     "bool": Operation(bool, BOOLEAN),
     "chr": Operation(chr, TEXT),
-    "dict": Operation(dict, RECORD, iterates=True),
+    "dict": Operation(_dict, RECORD, _per_element),
     "divmod": Operation(divmod, LIST),
     "enumerate": _listed(enumerate),
     "float": Operation(float, NUMBER, _scan),
     "format": Operation(formatting.format_value, TEXT),
+    "hex": Operation(hex, TEXT),
     "int": Operation(int, INTEGER, _scan),
     "len": Operation(len, INTEGER, builds=False),
     "list": _listed(list),
-    "max": Operation(max, cost=_scan, builds=False, iterates=True, compares=True),
-    "min": Operation(min, cost=_scan, builds=False, iterates=True, compares=True),
+    "max": Operation(max, cost=_walk, builds=False, iterates=True, compares=True),
+    "min": Operation(min, cost=_walk, builds=False, iterates=True, compares=True),
     "next": Operation(_next, builds=False),
     "ord": Operation(ord, INTEGER),
     "pow": Operation(_power, NUMBER),
@@ -268,13 +298,15 @@ FUNCTIONS: dict[str, Operation] = {
     "json.loads": Operation(lambda text, /: plain(json.loads(text)), cost=_scan),
     **{f"math.{name}": Operation(getattr(math, name), NUMBER) for name in _MATH.split()},
     **{f"math.{name}": Operation(_counting(getattr(math, name)), INTEGER) for name in ("factorial", "comb", "perm")},
-    **{f"math.{name}": Operation(getattr(math, name), BOOLEAN) for name in ("isnan", "isclose")},
+    **{f"math.{name}": Operation(getattr(math, name), BOOLEAN) for name in ("isnan", "isinf", "isfinite", "isclose")},
     "math.isqrt": Operation(math.isqrt, INTEGER),
+    "math.fsum": _over_items(math.fsum, NUMBER),
     "math.prod": _over_items(_product, NUMBER),
     **{
-        f"statistics.{name}": Operation(getattr(statistics, name), NUMBER, _per_element, iterates=True)
-        for name in ("mean", "median", "stdev")
+        f"statistics.{name}": Operation(_statistic(getattr(statistics, name)), NUMBER, _per_element, iterates=True)
+        for name in ("mean", "median", "stdev", "pstdev", "variance")
     },
+    "statistics.mode": Operation(statistics.mode, ANY, _per_element, iterates=True),
 }
 
 CONSTANTS = {"math.pi": math.pi, "math.e": math.e, "math.inf": math.inf, "true": True, "false": False, "null": None}
@@ -309,7 +341,7 @@ def _strip_cost(text: Any, characters: Any = None) -> float:
 METHODS: dict[str, Operation] = {
     **_methods("lower upper title capitalize casefold swapcase removeprefix removesuffix format", TEXT, str),
     **_methods("strip lstrip rstrip", TEXT, str, cost=_strip_cost),
-    **_methods("startswith endswith isdigit isalpha isalnum isnumeric isspace islower isupper", BOOLEAN, str),
+    **_methods("startswith endswith isdigit isdecimal isalpha isalnum isnumeric isspace islower isupper", BOOLEAN, str),
     **_methods("split rsplit splitlines partition rpartition", Shape.list_of(TEXT), str),
     **_methods("find rfind", INTEGER, str),
     **_methods("replace", TEXT, str, cost=_replace_cost),

@@ -29,8 +29,12 @@ def parse(plan: Plan, vocabulary: Vocabulary, names: Collection[str]) -> tuple[P
 
 def located(source: str, problem: str) -> str:
     """A problem, with the line that has it."""
-    line = " ".join(source[:400].split()).encode(errors="backslashreplace").decode()
-    return f"In `{line if len(line) <= 160 else line[:160] + '…'}`: {problem}"
+    text = f"In `{_cut(' '.join(source[:400].split()), 160)}`: {_cut(problem, 4000)}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def syntax_tree(source: str) -> ast.Module:

@@ -1,6 +1,6 @@
 """Evaluates expressions that make no calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from typing import Any
 
 from toten.errors import describe
@@ -24,11 +24,15 @@ def apply(node: n.Apply, args: list[Any], keywords: dict[str, Any], budget: Budg
         raise EvaluationError(describe(error)[:1000]) from None
 
 
-def items_of(value: Any) -> list[Any]:
+def items_of(value: Any, budget: Budget | None = None) -> Collection[Any]:
+    """What a loop over the value yields, charged to the budget."""
     try:
-        return list(elements(value))
+        items = elements(value)
     except TypeError as error:
         raise EvaluationError(describe(error)) from None
+    if budget:
+        budget.spend(len(items))
+    return items
 
 
 def bind(target: n.Target, value: Any) -> Scope:
@@ -72,10 +76,7 @@ class Pure:
                         break
                 return value
             case n.Each():
-                values = self._each(node, scope)
-                if node.lazy:
-                    return values
-                self.budget.weigh(made := list(values))
+                self.budget.weigh(made := self._each(node, scope))
                 return made
             case n.Attempt():
                 try:
@@ -84,11 +85,13 @@ class Pure:
                     return None
         raise AssertionError(node)
 
-    def _each(self, node: n.Each, scope: Scope) -> Iterator[Any]:
-        items = items_of(self.value(node.items, scope))
-        self.budget.spend(len(items))
-        for item in items:
+    def _each(self, node: n.Each, scope: Scope) -> list[Any]:
+        made: list[Any] = []
+        for item in items_of(self.value(node.items, scope), self.budget):
             inner = scope | bind(node.target, item)
             if node.test is None or self.value(node.test, inner):
                 value = self.value(node.element, inner)
-                yield from value if node.flatten else [value]
+                made += value if node.flatten else [value]
+                if node.ends_with(made):
+                    break
+        return made

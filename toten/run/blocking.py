@@ -10,6 +10,7 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -18,6 +19,8 @@ _GRACE_SECONDS = 0.5
 _starting = threading.Lock()
 # Code on one of these loops that calls sync code must be served by the next, or it would wait on itself.
 _loops: list[asyncio.AbstractEventLoop] = []
+_depth = ContextVar("depth", default=0)
+"""Which loop serves the code that called this thread. Those before it may be waiting for this very thread."""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
@@ -25,11 +28,12 @@ if hasattr(os, "register_at_fork"):
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
     """The coroutine's result. Ctrl-C cancels it, lets it record that, and is raised with the run's `state`."""
-    loop = _background_loop()
+    loop, depth = _background_loop()
     outcome: Future[T] = Future()
     tasks: list[asyncio.Task[None]] = []
 
     async def settle() -> None:
+        _depth.set(depth)
         try:
             outcome.set_result(await work)
         except BaseException as error:
@@ -46,14 +50,21 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         raise
 
 
-def _background_loop() -> asyncio.AbstractEventLoop:
+def _background_loop() -> tuple[asyncio.AbstractEventLoop, int]:
     running = asyncio._get_running_loop()
     with _starting:
-        depth = _loops.index(running) + 1 if running in _loops else 0
-        if depth == len(_loops):
+        depth = _loops.index(running) + 1 if running in _loops else _depth.get()
+        while depth >= len(_loops):
             _loops.append(asyncio.new_event_loop())
-            threading.Thread(target=_loops[depth].run_forever, name="toten-loop", daemon=True).start()
-        return _loops[depth]
+            threading.Thread(target=_serve, args=[_loops[-1]], name="toten-loop", daemon=True).start()
+        return _loops[depth], depth
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these out of the loop as well as into the task, and every other run still needs the loop.
+        with suppress(KeyboardInterrupt, SystemExit):
+            loop.run_forever()
 
 
 @atexit.register

@@ -11,8 +11,11 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
+
+from toten.trace.plain import MAX_YIELDED
 
 _IDLE_SECONDS = 30
 _Job = tuple[asyncio.Future[tuple[Any, BaseException | None]], contextvars.Context, Callable[[], Any]]
@@ -26,8 +29,13 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
     """Await an async function, or run a sync one in a thread with the caller's context variables."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
-    result = await in_thread(lambda: function(*args, **kwargs))
+    result = await in_thread(lambda: _to_its_end(function(*args, **kwargs)))
     return await result if inspect.isawaitable(result) else result
+
+
+def _to_its_end(result: Any) -> Any:
+    """A generator's body runs only as it is read, and that belongs in the thread too."""
+    return iter(list(islice(result, MAX_YIELDED + 1))) if inspect.isgenerator(result) else result
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:

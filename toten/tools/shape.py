@@ -12,6 +12,8 @@ _WORDS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool
 _WORDS |= {"array": "list", "object": "dict"}
 _KINDS = {bool: "boolean", int: "integer", float: "number", str: "string", dict: "object", type(None): "null"}
 _DEEPEST_SHOWN = 4
+_MOST_FIELDS_SHOWN = 40
+_MOST_VARIANTS = 64
 
 
 def kind_of(value: Any) -> str:
@@ -31,7 +33,9 @@ class Shape:
         distinct = list({id(shape): shape for shape in shapes}.values())
         if len(distinct) == 1:
             return distinct[0]
-        return Shape({"anyOf": distinct}) if 0 < len(distinct) <= 16 else ANY
+        # Flattened now, so that a long chain of steps never recurses.
+        variants = list({id(each.schema): each for shape in distinct for each in shape.variants}.values())
+        return Shape({"anyOf": variants}) if 0 < len(variants) <= _MOST_VARIANTS else ANY
 
     @staticmethod
     def list_of(item: "Shape") -> "Shape":
@@ -41,11 +45,11 @@ class Shape:
     def variants(self) -> list["Shape"]:
         """The alternatives, with references followed and unions flattened."""
         found = list({id(shape.schema): shape for shape in self._variants(())}.values())
-        return found if len(found) <= 64 else [ANY]
+        return found if len(found) <= _MOST_VARIANTS else [ANY]
 
     def _variants(self, seen: tuple[str, ...]) -> Iterator["Shape"]:
         schema = self.schema
-        if (reference := schema.get("$ref")) and reference not in seen:
+        if isinstance(reference := schema.get("$ref"), str) and reference not in seen:
             yield from self._part(resolve(reference, self.root))._variants((*seen, reference))
         elif "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf")):
             for option in options:
@@ -61,6 +65,8 @@ class Shape:
     def _own_kinds(self) -> list[str]:
         declared = self.schema.get("type") or [kind_of(choice) for choice in self.choices]
         kinds = [declared] if isinstance(declared, str) else declared
+        if not all(kind in _WORDS for kind in kinds):
+            return []
         return list(dict.fromkeys(kinds)) or (["object"] if "properties" in self.schema else [])
 
     @property
@@ -72,6 +78,16 @@ class Shape:
         """The JSON types that the value may have. Empty when anything goes."""
         each = [variant._own_kinds() for variant in self.variants]
         return frozenset(kind for kinds in each for kind in kinds) if all(each) else frozenset()
+
+    @property
+    def required(self) -> list[str]:
+        """The fields that every value has, for a shape with one variant."""
+        required = self.variants[0].schema.get("required", [])
+        return required if isinstance(required, list) else []  # older drafts say `true` in the field itself
+
+    @property
+    def is_observed(self) -> bool:
+        return any(isinstance(variant, Observed) for variant in self.variants)
 
     def may_be(self, *kinds: str) -> bool:
         return not self.kinds or not self.kinds.isdisjoint(kinds)
@@ -113,7 +129,8 @@ class Shape:
         return " ".join(str(self.schema.get("description", "")).split())
 
     def __str__(self) -> str:
-        return self.spell()
+        """In brief, for a message."""
+        return self.spell(depth=_DEEPEST_SHOWN - 2)
 
     def spell(self, documented: bool = False, depth: int = 0) -> str:
         """The shape in Python's words, such as `list[{name: str, price: float}]`."""
@@ -132,7 +149,9 @@ class Shape:
             inner = ", ".join(self._part(part).spell(documented, depth + 1) for part in parts)
             return f"{'tuple' if 'prefixItems' in schema else 'list'}[{inner}]"
         if kind == "object" and deeper and schema.get("properties"):
-            return "{" + ", ".join(self._spell_field(name, documented, depth) for name in self.fields) + "}"
+            names = list(self.fields)[: None if documented else _MOST_FIELDS_SHOWN]
+            more = ["…"] * (len(names) < len(self.fields))
+            return "{" + ", ".join([*(self._spell_field(name, documented, depth) for name in names), *more]) + "}"
         if kind == "object" and deeper and isinstance(values := schema.get("additionalProperties"), dict):
             return f"dict[str, {self._part(values).spell(documented, depth + 1)}]"
         limits = ("format", "pattern", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "maxLength")
@@ -141,7 +160,7 @@ class Shape:
 
     def _spell_field(self, name: str, documented: bool, depth: int) -> str:
         field = self.fields[name]
-        optional = "?" if documented and name not in self.schema.get("required", (name,)) else ""
+        optional = "?" if documented and "required" in self.schema and name not in self.required else ""
         about = f" ({field.description})" if documented and field.description else ""
         key = name if name.isidentifier() else json.dumps(name)
         return f"{key}{optional}: {field.spell(documented, depth + 1)}{about}"
@@ -151,14 +170,20 @@ ANY = Shape()
 TEXT, INTEGER, NUMBER, BOOLEAN, NULL, LIST, RECORD = (
     Shape({"type": kind}) for kind in ("string", "integer", "number", "boolean", "null", "array", "object")
 )
-_BY_KIND = {shape.schema["type"]: shape for shape in (TEXT, INTEGER, NUMBER, BOOLEAN, NULL, LIST, RECORD)}
+
+
+class Observed(Shape):
+    """The shape of one value that is at hand, as opposed to what a schema promises of every value."""
+
+
+_BY_KIND = {kind: Observed({"type": kind}) for kind in _WORDS}
 
 
 def shape_of(value: Any, depth: int = 0) -> Shape:
-    """The shape of plain data that is already at hand."""
+    """The shape of plain data."""
     if depth < _DEEPEST_SHOWN and isinstance(value, dict) and 0 < len(value) <= 100:
         if all(isinstance(key, str) for key in value):
-            return Shape({"type": "object", "properties": {k: shape_of(v, depth + 1) for k, v in value.items()}})
+            return Observed({"type": "object", "properties": {k: shape_of(v, depth + 1) for k, v in value.items()}})
     elif depth < _DEEPEST_SHOWN and isinstance(value, list) and 0 < len(value) <= 16:
-        return Shape.list_of(Shape.any_of(shape_of(item, depth + 1) for item in value))
+        return Observed({"type": "array", "items": Shape.any_of(shape_of(item, depth + 1) for item in value)})
     return _BY_KIND[kind_of(value)]

@@ -45,7 +45,8 @@ class Tools(MutableMapping[str, Tool]):
         found: dict[str, Tool] = {}
         made = map(_named, tools, tools.values()) if isinstance(tools, Mapping) else map(as_tool, tools)
         for each in made:
-            if found.setdefault(each.name, each).function != each.function:
+            first = found.setdefault(each.name, each)
+            if first is not each and (first.function != each.function or first.digest != each.digest):
                 raise UsageError(f'Two tools are named "{each.name}"; rename one with tool(function, name="...")')
         self.snapshot = Toolset(found)
 
