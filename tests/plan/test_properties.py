@@ -35,7 +35,8 @@ FORMS = {
         [a * b for a, b in zip(<L>, <L>)]; [i + x for i, x in enumerate(<L>, 1)]; list(<D>.values())
         sorted(set(<L>) | {<N>}); sorted(set(<L>) - set(<L>)); list(filter(None, <L>)); list((<N>, <N>))
         [v for k, v in <D>.items()]; json.loads(json.dumps(<L>)); [n for n in <L>] + [n]; sum([<L>, <L>], [])""",
-    "D": "{'a': <N>, <S>: <N>}; {**<D>, 'c': <N>}; <D> | <D>; {str(x): x for x in <L>}; dict(zip(<S>, <L>)); dict(a=<N>)",
+    "D": """{'a': <N>, <S>: <N>}; {**<D>, 'c': <N>}; <D> | <D>; {str(x): x for x in <L>}; dict(zip(<S>, <L>))
+        dict(a=<N>)""",
     "B": """<N> < <N>; <N> <= <N> < <N>; <A> == <A>; <A> != <A>; <N> in <L>; <S> in <S>; <S> not in <D>; not <A>
         <A> is None; any(x > <N> for x in <L>); all(1 / x for x in <L>); any(<L>); bool(<A>); <S>.startswith(<S>)
         isinstance(<A>, (int, list)); any(y for x in <L> for y in [x - 1, 1 / x])""",
@@ -69,7 +70,7 @@ def in_python(source):
     with warnings.catch_warnings(action="ignore"):
         try:
             return repr(eval(source, {**NAMES, "math": math, "json": json, "same": same, "read": same}))
-        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, StopIteration):
+        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, StopIteration, RuntimeError):
             return None
 
 
@@ -80,21 +81,20 @@ def test_the_evaluator_agrees_with_python(seeds):
         for source in [expression(dice) for _ in range(500)]:
             result, expected = run_plan(source, tools=TOOLS, context=NAMES), in_python(source)
             # The checker may refuse a branch that cannot work, though Python happens not to take it.
-            untaken = result.state.iterations[0].problems and any(w in source for w in (" if ", " or ", " and ", " for "))
+            untaken = result.state.iterations[0].problems and any(
+                w in source for w in (" if ", " or ", " and ", " for ")
+            )
             assert untaken or (repr(result.output) if result.done else None) == expected, source
             worked += result.done
         assert worked > 300
 
 
 TOOLS = Tools([same, read])
-WORDS = [
-    *"()[]{}()[],,..::==+-*/%<>'\"\\\n\t #@!;\0\ud800é😀",
-    *"if else for in not and or lambda await yield async import None ** := f' f\"{ ''' 1 0x 1e999 1j b'' ...".split(),
-    *"a n xs d same read ask attempt again key= default= .a a= math json".split(),
-    *FUNCTIONS,
-    *METHODS,
-]
-VALUES = "0 -1 2.5 10**30 math.inf '' 'a' '{' '%' None [] [1] [[1,2]] (1,'a') {1} {} {'a':1} same(1) ask('q') *[1] *1 key=len"
+TOKENS = """if else for in not and or lambda await yield async import None ** := f' f"{ ''' 1 0x 1e999 1j b'' ...
+    a n xs d same read ask attempt again key= default= .a a= math json"""
+WORDS = [*"()[]{}()[],,..::==+-*/%<>'\"\\\n\t #@!;\0\ud800é😀", *TOKENS.split(), *FUNCTIONS, *METHODS]
+VALUES = """0 -1 2.5 10**30 math.inf '' 'a' '{' '%' None [] [1] [[1,2]] (1,'a') {1} {} {'a':1} same(1) ask('q')
+    *[1] *1 key=len"""
 
 
 def mangled(dice):
@@ -162,7 +162,10 @@ def test_effects_keep_their_order_and_reads_see_them_under_any_timing(seeds):
                 steps.append(f"s{index} = " + form.replace("#", str(index)).replace("@", f"s{dice.randrange(index)}"))
             answer = f"[{', '.join(f's{index}' for index in range(12))}]"
             in_order = []
-            python = {"write": lambda v, log=in_order: log.append(v) or v, "look": lambda v=0, log=in_order: len(log) + v}
+            python = {
+                "write": lambda v, log=in_order: log.append(v) or v,
+                "look": lambda v=0, log=in_order: len(log) + v,
+            }
             exec("\n".join(steps), python)
             written.clear()
             assert (value_of(*steps, answer, tools=[write, look]), written) == (eval(answer, python), in_order), steps

@@ -6,7 +6,7 @@ import operator
 import statistics
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from toten.plan import formatting
 from toten.plan.budget import CHARS_PER_UNIT, Budget, TooMuch, check_bits
@@ -73,7 +73,7 @@ def elements(value: Any) -> Collection[Any]:
     return in_order(value) if isinstance(value, set) else value
 
 
-def _is_named_tuple(value: Any) -> bool:
+def _is_named_tuple(value: Any) -> TypeGuard[RecordFor]:
     return isinstance(value, RecordFor) and isinstance(value.original, tuple)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from toten.errors import UsageError
 from toten.tools.aliases import aliases
+from toten.tools.builtin import builtin_tools
 from toten.tools.function import ToolLike, as_tool, tool
 from toten.tools.tool import Tool
 
@@ -39,19 +40,19 @@ def _entry(alias: str, each: Tool) -> str:
 class Tools(MutableMapping[str, Tool]):
     """`loop.tools`. A change reaches the runs that start after it."""
 
-    def __init__(self, tools: Iterable[ToolLike] | Mapping[str, ToolLike] = ()) -> None:
+    def __init__(self, tools: Iterable[ToolLike | str] | Mapping[str, ToolLike] = ()) -> None:
         if isinstance(tools, str) or not isinstance(tools, Iterable):
             raise UsageError(f"tools must be a list of functions or Tools, not {tools!r}")
         found: dict[str, Tool] = {}
-        made = map(_named, tools, tools.values()) if isinstance(tools, Mapping) else map(as_tool, tools)
+        made = map(_named, tools, tools.values()) if isinstance(tools, Mapping) else map(as_tool, _expanded(tools))
         for each in made:
             first = found.setdefault(each.name, each)
             if first is not each and (first.function != each.function or first.digest != each.digest):
                 raise UsageError(f'Two tools are named "{each.name}"; rename one with tool(function, name="...")')
         self.snapshot = Toolset(found)
 
-    def add(self, source: ToolLike) -> None:
-        """Add a tool under its own name, which must be free."""
+    def add(self, source: ToolLike | str) -> None:
+        """Add a tool, or a set of built-in ones, under names that must be free."""
         self.snapshot = Tools([*self.values(), source]).snapshot
 
     def __setitem__(self, name: str, source: ToolLike) -> None:
@@ -73,6 +74,11 @@ class Tools(MutableMapping[str, Tool]):
 
     def __repr__(self) -> str:
         return f"Tools({list(self)})"
+
+
+def _expanded(sources: Iterable[ToolLike | str]) -> Iterator[ToolLike]:
+    for source in sources:
+        yield from builtin_tools(source) if isinstance(source, str) else [source]
 
 
 def _named(name: str, source: ToolLike) -> Tool:
