@@ -100,7 +100,8 @@ class _Blanks(ast.NodeTransformer):
         return node
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        match self._blank.split(node.value) if isinstance(node.value, str) else [node.value]:
+        pieces: list[str] = self._blank.split(node.value if isinstance(node.value, str) else "")
+        match pieces:
             case [_]:
                 return node
             case ["", name, ""]:

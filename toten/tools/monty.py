@@ -144,7 +144,7 @@ class Sandbox:
         return following
 
     async def _answer_system(self, call: "AsyncFunctionSnapshot") -> "AsyncSnapshot":
-        value: Any
+        value: Any = None
         match call.function_name, call.args:
             case "time.time", _:
                 value = await self._observe(clock)
@@ -156,7 +156,7 @@ class Sandbox:
             case "os.urandom", [int(size)] if 0 <= size <= 2**20:
                 value = random.Random(await self._observe(entropy)).randbytes(size)
             case "system.sleep", [seconds]:  # which the pool has already held to its limit
-                value = await asyncio.sleep(seconds)
+                await asyncio.sleep(seconds)
             case _:
                 return await call.resume_not_handled()
         return await call.resume({"return_value": value})

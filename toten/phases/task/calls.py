@@ -17,6 +17,7 @@ from toten.tools.gate import CallFailed, Gate
 from toten.tools.shape import Shape
 from toten.tools.tool import Tool
 from toten.tools.toolset import Toolset
+from toten.trace.events import CallFinished
 from toten.trace.values import Captured, as_text, capture
 
 AGAIN = "again"
@@ -31,6 +32,8 @@ class Calls:
         """The name by which the model gives its result."""
         while self.finish in toolset.by_alias:
             self.finish += "_"
+        self.settled = False
+        """Whether the record already goes past the turn that is being taken."""
         self._gate, self._address, self._sources = gate, address, sources
 
     def may_repeat(self, tool: Tool) -> bool:
@@ -43,6 +46,9 @@ class Calls:
 
     async def make(self, address: str, tool: Tool, arguments: Mapping[str, Any]) -> Captured:
         """The call's result. Raises `CallFailed` with what to tell the model."""
+        # Code that its time limit stopped may get further when a resume runs it again.
+        if self.settled and not self._gate.run.journal.find(CallFinished, address):
+            raise CallFailed("Not run, because the code was stopped before this call.")
         named = {k if k in tool.inputs else tool.parameter_names.get(k, k): v for k, v in arguments.items()}
         again = self.may_repeat(tool) and named.pop(AGAIN, False) is True
         try:

@@ -148,9 +148,7 @@ def _bare(data: Any) -> Any:
     for kind in (list, tuple, set):
         if isinstance(data, kind):
             return kind(map(_bare, data))
-    if isinstance(data, StandIn):
-        return next(kind(data) for kind in (str, int, float) if isinstance(data, kind))
-    return data
+    return capture(data).json if isinstance(data, StandIn) else data
 
 
 def _fields(value: Any) -> Any:

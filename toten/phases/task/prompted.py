@@ -46,7 +46,8 @@ class Prompted(Native):
     def _tool_rule(self, alias: str, tool: Tool) -> str:
         if tool.arguments.takes_extras or (tool.inputs and not tool.required):
             return f'{_opening(alias)} object "}}"'
-        required, optional = {}, {AGAIN: BOOLEAN} if self.calls.may_repeat(tool) else {}
+        required: dict[str, Shape] = {}
+        optional = {AGAIN: BOOLEAN} if self.calls.may_repeat(tool) else {}
         for spelled, name in tool.parameter_names.items():
             (required if name in tool.required else optional)[spelled] = tool.inputs.get(name, Shape())
         return _call_rule(alias, required, optional)

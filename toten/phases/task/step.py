@@ -22,6 +22,7 @@ from toten.phases.task.turns import Dialect, Finished, Turn
 from toten.run.consult import Unusable, consult
 from toten.run.stops import Stopped
 from toten.tools.gate import Gate
+from toten.trace.events import ModelReplied
 from toten.trace.preview import previews
 from toten.trace.values import as_text, capture
 from toten.types import Status
@@ -49,6 +50,7 @@ class OpenStep:
             opening = self._opening(dialect, instruction, inputs)
             for number in range(1, most + 1):
                 reply = await self._reply(f"{self.address}/actor/{number}", dialect, opening)
+                self.calls.settled = bool(self.run.journal.find(ModelReplied, f"{self.address}/actor/{number + 1}"))
                 turn = await dialect.take(reply, f"{self.address}/{number}")
                 if isinstance(turn, Finished):
                     return turn.value
@@ -105,9 +107,10 @@ class OpenStep:
             return None
         done = briefing.evidence([step for iteration in earlier for step in iteration.steps if step.calls], room)
         verdict = earlier[-1].verdict
+        why = (verdict.feedback or verdict.reasoning)[:2000] if verdict else None
         return briefing.sections(
             briefing.titled("Already done in earlier attempts", done),
-            briefing.titled("Why that was not approved", verdict and (verdict.feedback or verdict.reasoning)[:2000]),
+            briefing.titled("Why that was not approved", why),
         )
 
     async def _reply(self, address: str, dialect: Dialect, opening: Callable[[int], list[Message]]) -> Reply:
