@@ -26,6 +26,8 @@ from toten.tools.gate import Lost
 from toten.trace.events import RunFinished, RunResumed, RunStarted
 from toten.trace.logs import bound_for_tools
 from toten.trace.plain import original, plain
+from toten.trace.redaction import unredacted
+from toten.trace.secrets import protect_within
 from toten.trace.state import AgentLoopState
 from toten.trace.values import capture, fit, rebuild
 from toten.types import Decision, Pending, Result, Status
@@ -56,6 +58,7 @@ def begin(
         raise UsageError("The goal is empty; say in words what you want done")
     if len(goal) > MAX_GOAL_CHARS:
         raise UsageError(f"The goal is longer than {MAX_GOAL_CHARS:,} characters; pass large text as context")
+    protect_within(deps)
     entries, run_id = capture_context(context), run_id or new_id()
     json = {name: entry.json for name, entry in entries.items()}
     started = RunStarted(
@@ -75,7 +78,7 @@ def begin(
         review_plans=setup.policy.review_plans,
         labels=dict(labels or {}),
     )
-    journal = Journal.begin(started, setup.store, setup.listeners)
+    journal = Journal.begin(started, setup.store, setup.listeners, setup.redact)
     run = _run(setup, journal, started, deps, parent)
     _bind_context(run, {name: entry.data for name, entry in entries.items()})
     run.journal.record(started)
@@ -89,14 +92,17 @@ def take_up(
     *,
     deps: Any = None,
     parent: RunContext | None = None,
+    context: Context = None,
 ) -> Run:
-    """A run that carries on from a trace, which itself is left as it is."""
+    """A run that carries on from a trace, which itself is left as it is. `context` is the same one, if still at hand."""
+    protect_within(deps)
+    state = unredacted(state)
     started, digests = state.started, setup.toolset.digests
     if changed := [name for name, digest in started.tools.items() if digests.get(name) != digest]:
         raise UsageError(f"Cannot resume: these tools are missing or have other schemas now: {', '.join(changed)}")
     if started.output_schema != (setup.output.input_schema if setup.output else None):
         raise UsageError("Cannot resume: pass the output_type that the run began with")
-    journal = Journal.reopen(state, setup.store, setup.listeners)
+    journal = Journal.reopen(state, setup.store, setup.listeners, setup.redact)
     run = _run(setup, journal, started, deps, parent)
     run.decisions.verify(decisions or {})
     if state.status is Status.APPROVED:
@@ -105,7 +111,8 @@ def take_up(
     run.journal.record(RunResumed(max_iterations=run.max_iterations))
     for address, decision in (decisions or {}).items():
         run.decisions.give(address, decision)
-    _bind_context(run, {name: _recorded_entry(run, name) for name in run.context})
+    at_hand = {name: entry.data for name, entry in capture_context(context).items()}
+    _bind_context(run, at_hand or {name: _recorded_entry(run, name) for name in run.context})
     return run
 
 
@@ -138,7 +145,7 @@ def _recorded_entry(run: Run, name: str) -> Any:
 async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopResult[Any]:
     """Run the cycle, or other `work`, to an ending. Errors and cancellation are recorded, and raised with `state`."""
     if run.state.status is Status.APPROVED:
-        return _approved_before(setup, run.state)
+        return _approved_before(setup, run)
     pending: list[Pending] = []
     if run.journal.listeners and not run.parent:
         AnswerStream.follow(run.journal)
@@ -150,12 +157,12 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
             _finish(run, ending, pending)
             raise
     except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
-        vars(error)["state"] = run.state
         with suppress(Exception):  # the store or a listener may be the very thing that failed
             _finish(run, _ending_for(error), [])
+        vars(error)["state"] = run.journal.trace
         raise
     _finish(run, ending, pending)
-    return AgentLoopResult(ending.status, str(run.state.final_answer), ending.output, run.state)
+    return AgentLoopResult(ending.status, str(run.state.final_answer), ending.output, run.journal.trace)
 
 
 async def _within_time(setup: Setup, run: Run, work: Work | None) -> Ending:
@@ -196,15 +203,15 @@ def _finish(run: Run, ending: Ending, pending: list[Pending]) -> None:
     try:
         run.journal.record(finished)
     except TotenError as error:
-        error.state = run.state
+        error.state = run.journal.trace
         raise
 
 
-def _approved_before(setup: Setup, state: AgentLoopState) -> AgentLoopResult[Any]:
-    finished = next(event for event in reversed(state.events) if isinstance(event, RunFinished))
+def _approved_before(setup: Setup, run: Run) -> AgentLoopResult[Any]:
+    finished = next(event for event in reversed(run.state.events) if isinstance(event, RunFinished))
     data = rebuild(finished.output, finished.output_recipe)
     try:
         output = fit(data, setup.output.validate) if setup.output else original(data)
     except ValueError as error:
         raise TraceError(f"The run is approved already, but its output cannot be rebuilt: {error}") from None
-    return AgentLoopResult(finished.status, finished.final_answer, output, state)
+    return AgentLoopResult(finished.status, finished.final_answer, output, run.journal.trace)

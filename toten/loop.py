@@ -8,7 +8,7 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from typing_extensions import TypeForm
 
-from toten import launch
+from toten import launch, replay
 from toten.declared import declare
 from toten.errors import UsageError
 from toten.models.named import ModelLike, as_model
@@ -21,17 +21,21 @@ from toten.run.journal import Listener
 from toten.run.limits import Limits
 from toten.run.policy import Approver, Hooks, Policy, Trust
 from toten.run.runtime import Runtime
+from toten.session import Compaction, Session, recall
 from toten.subagent import subagent
 from toten.template import Template
 from toten.tools.function import ToolLike
 from toten.tools.tool import NeedsApproval, Tool
 from toten.tools.toolset import Tools
 from toten.trace.events import Event, RunFinished
+from toten.trace.redaction import Redact
 from toten.trace.store import Store
 from toten.trace.stores import RunLike, StoreLike, find_run, open_store
 from toten.types import Decision
 
 T = TypeVar("T")
+
+_COMPACTION = Compaction()
 
 
 class _Default(Enum):
@@ -45,6 +49,12 @@ class RunOptions(TypedDict, total=False):
     max_iterations: int | None
     limits: Limits | None
     correlation_id: str | None
+
+
+class ForkOptions(RunOptions, total=False):
+    """What a fork may set for itself."""
+
+    output_type: Any
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -79,6 +89,7 @@ class AgenticLoop(Generic[Output]):
         review_plans: bool = False,
         runtime: Runtime | None = None,
         store: StoreLike | None = None,
+        redact: Redact | None = None,
         on_event: Listener | None = None,
         prompts: Mapping[str, str] | None = None,
         correlation_id: str | None = None,
@@ -109,6 +120,7 @@ class AgenticLoop(Generic[Output]):
             ),
             runtime=runtime,
             store=None if store is None else open_store(store),
+            redact=redact,
             listeners=[on_event] if on_event else [],
             prompts=dict(prompts or {}),
             correlation_id=correlation_id,
@@ -185,7 +197,32 @@ class AgenticLoop(Generic[Output]):
             state.started.max_iterations, self._setup.max_iterations
         )
         setup = self.setup(**options)
-        return await launch.drive(setup, launch.take_up(setup, state, decisions, deps=deps))
+        resumed = launch.take_up(setup, state, decisions, deps=deps)
+        recall(setup, resumed)
+        return await launch.drive(setup, resumed)
+
+    def replay(self, run: RunLike, *, deps: Any = None, output_type: Any = None) -> AgentLoopResult[Output]:
+        """Run a trace again with no model and no tools. Raises `Divergence` where this loop parts from it."""
+        return block_on(replay.replay(self.setup(output_type), find_run(run, self.store), deps))
+
+    def fork(
+        self, run: RunLike, iteration: int | None = None, context: Context = None, **options: Unpack[ForkOptions]
+    ) -> AgentLoopResult[Output]:
+        """A new run that keeps the iterations before this one (by default the last), and goes on with this loop."""
+        return block_on(self.afork(run, iteration, context, **options))
+
+    async def afork(
+        self, run: RunLike, iteration: int | None = None, context: Context = None, **options: Unpack[ForkOptions]
+    ) -> AgentLoopResult[Output]:
+        """A new run that keeps the iterations before this one (by default the last), and goes on with this loop."""
+        deps = options.pop("deps", None)
+        return await replay.fork(self.setup(**options), find_run(run, self.store), iteration, context, deps)
+
+    def session(
+        self, id: str | None = None, *, deps: Any = None, compaction: Compaction | None = _COMPACTION
+    ) -> Session[Output]:
+        """A conversation. With a store, an `id` that it holds reopens that session."""
+        return Session(self, id, deps=deps, compaction=compaction)
 
     def template(self, goal: str, context: Context = None) -> Template[Output]:
         """A goal with `{names}` in it, which is planned once and run for many values."""

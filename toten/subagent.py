@@ -12,7 +12,7 @@ from toten.phases.setup import Setup
 from toten.result import AgentLoopResult
 from toten.run.context import RunContext
 from toten.run.decisions import WITHIN, digest
-from toten.run.given import Context
+from toten.run.given import WHOLE, Context
 from toten.run.run import Run
 from toten.run.stops import Paused
 from toten.tools.arguments import Signature, TypedArguments
@@ -20,7 +20,7 @@ from toten.tools.gate import CallFailed
 from toten.tools.tool import NeedsApproval, Tool
 from toten.trace import events as ev
 from toten.trace.preview import preview
-from toten.trace.state import AgentLoopState
+from toten.trace.state import AgentLoopState, Call
 from toten.trace.values import capture
 from toten.types import Pending, Status
 
@@ -42,7 +42,9 @@ def subagent(
         own = setup()
         if read_only and not _only_reads(own):
             raise UsageError(f"{name} has gained tools with effects since it became a tool; add it to its parent again")
-        result = await _run(own, ctx, goal, context if isinstance(context, str | dict | list | None) else [context])
+        result = await _run(
+            own, ctx, goal, context if isinstance(context, str | dict | list | None) else {WHOLE: context}
+        )
         if result.status is Status.PAUSED:
             inside = f"{ctx.address}{WITHIN}"
             raise Paused([each.model_copy(update={"id": inside + each.id}) for each in result.pending])
@@ -80,32 +82,26 @@ async def _run(setup: Setup, ctx: RunContext, goal: str, context: Context) -> Ag
 
     setup.require_prices(parent.root.limits)
     setup = replace(setup, store=None, listeners=[pass_up, *setup.listeners], name=call.tool)
-    earlier = call.subagent
-    if earlier and earlier.started.labels.get("given") == _given(goal, context) and _can_go_on(earlier, ctx):
-        run = launch.take_up(setup, earlier, parent.decisions.within(ctx.address, earlier), deps=ctx.deps, parent=ctx)
-    else:
-        run = _begin(setup, ctx, goal, context, call.untrusted)
-    return await launch.drive(setup, run)
+    return await launch.drive(setup, _begin_or_take_up(setup, ctx, call, goal, context))
 
 
-def _begin(setup: Setup, ctx: RunContext, goal: str, context: Context, untrusted: list[str]) -> Run:
+def _begin_or_take_up(setup: Setup, ctx: RunContext, call: Call, goal: str, context: Context) -> Run:
+    labels, earlier = {"given": digest(capture([goal, context]).json)}, call.subagent
+    # A run that may have had effects is never begun afresh, even if a read has since given it another goal.
+    if earlier and ((same := earlier.started.labels == labels) or not call.repeatable) and _can_go_on(earlier, call):
+        decisions = ctx.run.decisions.within(ctx.address, earlier)
+        return launch.take_up(setup, earlier, decisions, deps=ctx.deps, parent=ctx, context=context if same else None)
     try:
-        labels = {"given": _given(goal, context)}
-        return launch.begin(setup, goal, context, deps=ctx.deps, parent=ctx, untrusted=untrusted, labels=labels)
+        return launch.begin(setup, goal, context, deps=ctx.deps, parent=ctx, untrusted=call.untrusted, labels=labels)
     except UsageError as error:  # the goal and the context are a model's, so they are the model's to mend
         raise CallFailed(str(error)) from None
 
 
-def _given(goal: str, context: Context) -> str:
-    return digest(capture([goal, context]).json)
-
-
-def _can_go_on(earlier: AgentLoopState, ctx: RunContext) -> bool:
+def _can_go_on(earlier: AgentLoopState, call: Call) -> bool:
     """False if the run is approved but its output could not be stored, and it is safe to run afresh."""
     last = earlier.events[-1]
     if not (isinstance(last, ev.RunFinished) and last.output_recipe and not last.output_recipe.exact):
         return True
-    call = ctx.run.call_at(ctx.address)
     if call.repeatable:
         return False
     message = f"{call.tool} finished, but its result could not be stored; give it with Result(value)."

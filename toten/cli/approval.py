@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 from toten.cli.display import Display
@@ -13,6 +14,8 @@ from toten.types import Allow, Decision, Deny, Edit, Pending, Result
 
 _EDIT = re.compile(r"([^\s={]+)\s*=\s*(.*)", re.DOTALL)
 _CHOICES = 'y to allow; n [reason] to deny; e name=value or e {"name": value} to edit and allow'
+_IN_DOUBT = "y to make the call again; n [reason] to fail it; r VALUE to give its result"
+_HOW = {"question": "your answer", "unknown_outcome": _IN_DOUBT, "lost_value": _IN_DOUBT}
 
 
 def standing(answer: Standing | None) -> Approver | None:
@@ -52,14 +55,14 @@ def describe(pending: Pending) -> str:
 
 def render(pending: Pending) -> str:
     """What waits, and how to answer."""
-    return f"{describe(pending)}\n{'Type your answer.' if pending.reason == 'question' else f'Type {_CHOICES}.'}"
+    return f"{describe(pending)}\n{_how(pending)}"
 
 
 def parse(pending: Pending, line: str) -> Decision:
     """The decision in a typed line. Raises `ValueError`, with what to type instead."""
     if pending.reason == "question":
         if not line.strip():
-            raise ValueError("Type your answer.")
+            raise ValueError(_how(pending))
         return Result(line.strip())
     word, rest = [*line.split(maxsplit=1), "", ""][:2]
     match word.lower().rstrip(",.:"), rest.strip():
@@ -69,7 +72,15 @@ def parse(pending: Pending, line: str) -> Decision:
             return Deny(reason)
         case "e" | "edit", change if change:
             return Edit(pending.arguments | _changes(pending, change))
-    raise ValueError(f"Type {_CHOICES}.")
+        case "r" | "result", value if value and pending.reason != "plan":
+            with suppress(ValueError):
+                return Result(json.loads(value))
+            return Result(value)
+    raise ValueError(_how(pending))
+
+
+def _how(pending: Pending) -> str:
+    return f"Type {_HOW.get(pending.reason, _CHOICES)}."
 
 
 def _changes(pending: Pending, text: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ Tools = Annotated[
 ]
 Model = Annotated[str | None, Option("--model", help="provider:name, or local. With --base-url, that server's name.")]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible server.")]
+Profile = Annotated[str | None, Option("--profile", help="A profile from `toten config`.")]
 Instructions = Annotated[str, Option("--instructions", help="Standing instructions for every phase.")]
 MaxIterations = Annotated[int, Option("--max-iterations", min=1, help="How many plans to try.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

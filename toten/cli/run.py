@@ -9,7 +9,7 @@ from typer import Argument, Option
 from toten import launch
 from toten.cli import options
 from toten.cli.approval import approver
-from toten.cli.choose_model import choose_model
+from toten.cli.choose_model import choice, choose_model
 from toten.cli.display import Display
 from toten.cli.loading import load_tools
 from toten.cli.outcome import carry_out
@@ -25,6 +25,7 @@ def run(
     context: Annotated[list[str] | None, Option(help="Text that every phase sees. May be repeated.")] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    profile: options.Profile = None,
     instructions: options.Instructions = "",
     max_iterations: options.MaxIterations = 6,
     workspace: options.Workspace = None,
@@ -41,10 +42,10 @@ def run(
     """Run one goal, and print the answer."""
     if dry_run and approve:
         raise UsageError("--dry-run runs nothing, so there is nothing to --approve; leave one of them out")
+    chosen = choice(model, base_url, profile)
     settings = {
         "tools": tools,
-        "model": model,
-        "base_url": base_url,
+        **chosen.flags,
         "instructions": instructions,
         "max_iterations": max_iterations,
         "workspace": workspace,
@@ -55,29 +56,34 @@ def run(
         "review": review,
     }
     display = Display()
-    loop = make_loop(settings, display, store or default_store_path(), dry_run)
+    unasked: dict[str, Any] = {"approve": None, "review_plans": True} if dry_run else {}
+    loop = make_loop(settings, display, store or default_store_path(), model=chosen.model(), **unasked)
     setup = loop.setup(correlation_id=correlation_id)
     labels = {"command": {"folder": os.getcwd(), "settings": settings}}
     work = launch.drive(setup, launch.begin(setup, goal, context or None, labels=labels))
     carry_out(work, display, as_json, store, dry_run)
 
 
-def make_loop(settings: Mapping[str, Any], display: Display, store: StoreLike, dry_run: bool = False) -> AgenticLoop:
-    """The loop for a command's flags, which a run records so that `toten resume` can make it again."""
+def make_loop(settings: Mapping[str, Any], display: Display, store: StoreLike, **overrides: Any) -> AgenticLoop:
+    """The loop for a command's flags, which a run records so that `toten resume` can make it again.
+
+    The model's flags are those of `choice(...).flags`, and `overrides` go to `AgenticLoop` as they are.
+    """
     runtime = None
     if settings.get("runtime") or settings.get("workspace"):
         from toten.tools.runtimes.named import named_runtime
 
         runtime = named_runtime(settings.get("runtime"), settings.get("workspace"))
-    return AgenticLoop(
-        choose_model(settings.get("model"), settings.get("base_url")),
-        load_tools(settings.get("tools") or ()),
-        instructions=settings.get("instructions") or "",
-        max_iterations=settings.get("max_iterations") or 6,
-        approve=None if dry_run else approver(settings.get("approve"), display),
-        trust=Trust(sources=settings.get("trust") or (), effects=settings.get("trust_effect") or ()),
-        review_plans=dry_run or bool(settings.get("review")),
-        runtime=runtime,
-        store=store,
-        on_event=display,
-    )
+    given = {
+        "instructions": settings.get("instructions") or "",
+        "max_iterations": settings.get("max_iterations") or 6,
+        "approve": approver(settings.get("approve"), display),
+        "trust": Trust(sources=settings.get("trust") or (), effects=settings.get("trust_effect") or ()),
+        "review_plans": bool(settings.get("review")),
+        "runtime": runtime,
+        "store": store,
+        "on_event": display,
+    }
+    flags = (settings.get(name) for name in ("model", "base_url", "profile"))
+    model = overrides.pop("model", None) or choose_model(*flags, exact=True)
+    return AgenticLoop(model, load_tools(settings.get("tools") or ()), **(given | overrides))

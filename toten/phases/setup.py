@@ -16,6 +16,7 @@ from toten.run.limits import Limits
 from toten.run.policy import Policy
 from toten.run.runtime import Runtime
 from toten.tools.toolset import Toolset
+from toten.trace.redaction import Redact
 from toten.trace.store import Store
 
 Check = Callable[..., str | Awaitable[str | None] | None]
@@ -39,6 +40,7 @@ class Setup:
     policy: Policy = field(default_factory=Policy)
     runtime: Runtime | None = None
     store: Store | None = None
+    redact: Redact | None = None
     listeners: Sequence[Listener] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)
     correlation_id: str | None = None
@@ -53,6 +55,8 @@ class Setup:
             raise UsageError(f"limits must be a Limits, such as Limits(tokens=50_000), not {self.limits!r}")
         if self.runtime is not None and not isinstance(self.runtime, Runtime):
             raise UsageError(f"runtime must be a Runtime, such as ConfinedRuntime(folder), not {self.runtime!r}")
+        if self.redact is not None and not callable(self.redact):
+            raise UsageError(f"redact must be a function from text to text, not {self.redact!r}")
         self.require_prices(self.limits)
         given_id = self.correlation_id
         if given_id is not None and not (isinstance(given_id, str) and given_id.isprintable() and len(given_id) <= 200):

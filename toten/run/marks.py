@@ -71,7 +71,7 @@ class Marks:
     def _public_urls(self, events: Iterable[ev.Event]) -> Iterator[str]:
         for event in map(ev.innermost, events):
             match event:
-                case ev.RunStarted() if not (event.parent_run_id and event.untrusted):
+                case ev.RunStarted() if not (event.parent_address and event.untrusted):
                     yield from _urls_in([event.goal, event.context])
                 case ev.Steered():
                     yield from _urls_in(event.message)

@@ -56,11 +56,11 @@ class Proposal:
                 self._yield_to_steering()
             if run.policy.at["before_call"] and (result := self._follow(await self._hooks("before_call"), "A hook")):
                 return result
-            if started and (started.written if started.edited else started.arguments) == self.written:
-                if started.arguments != self.json:  # it was screened before it started, and a person changed it
+            if started and self._is_as_started(started):
+                if started.arguments != self.json:  # a person changed it
                     self._edit(started.arguments)
-            elif pending := await self._needs_person():
-                decision = await ask_person(run, pending, digest(self.json))
+            elif not isinstance(decision, Deny) and (pending := await self._needs_person()):
+                decision = await ask_person(run, pending, digest([self.json, bool(started)]))
                 if not isinstance(decision, Deny | Result):
                     self._yield_to_steering()
         return await self._follow_person(decision) if decision else None
@@ -83,6 +83,10 @@ class Proposal:
             message=message,
             untrusted=self.untrusted,
         )
+
+    def _is_as_started(self, started: CallStarted) -> bool:
+        """Whether the call was let through before, just as it is written now."""
+        return not started.redacted and (started.written if started.edited else started.arguments) == self.written
 
     def _validate(self) -> None:
         try:
