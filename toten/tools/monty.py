@@ -138,7 +138,7 @@ class Sandbox:
                     return await state.resume({"return_value": await function(*state.args, **state.kwargs)})
                 except CodeError as error:
                     return await state.resume({"exception": RuntimeError(str(error))})
-            known = f"; the functions given are {', '.join(self._functions)}" if self._functions else ""
+            known = f"; the functions given are {', '.join([*self._functions][:50])}" if self._functions else ""
             return await state.resume({"exception": NameError(f"name '{state.function_name}' is not defined{known}")})
         following: AsyncSnapshot = await state.resume_auto()
         return following

@@ -10,13 +10,13 @@ from pydantic_core import from_json
 from toten.declared import Schema
 from toten.models.structured import TEXT, schema_form
 from toten.phases.ask import is_text
+from toten.phases.task.offer import Offer
 from toten.phases.task.turns import Finished
 from toten.tools.arguments import schema_validator
 from toten.tools.effects import Repeated
 from toten.tools.gate import CallFailed, Gate
 from toten.tools.shape import Shape
 from toten.tools.tool import Tool
-from toten.tools.toolset import Toolset
 from toten.trace.events import CallFinished
 from toten.trace.values import Captured, as_text, capture
 
@@ -26,11 +26,11 @@ AGAIN = "again"
 class Calls:
     """The calls of one open step."""
 
-    def __init__(self, gate: Gate, toolset: Toolset, address: str, sources: frozenset[str]) -> None:
-        self.toolset = toolset
+    def __init__(self, gate: Gate, offer: Offer, address: str, sources: frozenset[str]) -> None:
+        self.offer, self.toolset = offer, offer.toolset
         self.finish = "final_answer"
         """The name by which the model gives its result."""
-        while self.finish in toolset.by_alias:
+        while self.finish in self.toolset.by_alias:
             self.finish += "_"
         self.settled = False
         """Whether the record already goes past the turn that is being taken."""
@@ -52,10 +52,13 @@ class Calls:
         named = {k if k in tool.inputs else tool.parameter_names.get(k, k): v for k, v in arguments.items()}
         again = self.may_repeat(tool) and named.pop(AGAIN, False) is True
         try:
-            return await self._gate.call(address, tool, named, self._sources, again)
+            result = await self._gate.call(address, tool, named, self._sources, again)
         except Repeated:
             hint = f" To repeat it on purpose, add the argument {AGAIN}, set to true." * self.may_repeat(tool)
             raise CallFailed(f"This call already ran in an earlier attempt, and was not run again.{hint}") from None
+        if tool is self.offer.finder:
+            self.offer.add(result.json)
+        return result
 
 
 class Wanted:

@@ -45,8 +45,6 @@ class Coding(Dialect):
 
     def __init__(self, calls: Calls, wanted: Wanted, actor: CodeActor, names: Mapping[str, Any]) -> None:
         self.calls, self.wanted = calls, wanted
-        finish = f"{calls.finish}(value{f': {wanted.shape.spell(documented=True)}' * wanted.is_typed})"
-        self.listing = "\n".join([*calls.toolset.entries.values(), finish])
         self._address = ""
         self._made: list[Any] = []
         self._files: list[File] = []
@@ -59,6 +57,10 @@ class Coding(Dialect):
             memory=actor.memory,
             observe=lambda reading: self._call(_reading_tool(reading)),
         )
+
+    def listing(self) -> str:
+        kind = f": {self.wanted.shape.spell(documented=True)}" if self.wanted.is_typed else ""
+        return "\n".join([*self.calls.offer.shown.entries.values(), f"{self.calls.finish}(value{kind})"])
 
     def grammar(self, stuck: bool) -> str:
         return rf'root ::= "```python\n{self.calls.finish}(" [^`]+ "```"' if stuck else _GRAMMAR

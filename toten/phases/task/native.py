@@ -50,17 +50,17 @@ class Native(Dialect):
     def __init__(self, calls: Calls, wanted: Wanted) -> None:
         self.calls, self.wanted = calls, wanted
         self._ids: set[str] = set()
-        self._offer()
 
-    def _offer(self) -> None:
-        self.tools = [self._schema(alias, tool) for alias, tool in self.calls.toolset.by_alias.items()]
+    def tools(self) -> Sequence[ToolSchema]:
+        tools = [self._schema(alias, tool) for alias, tool in self.calls.offer.shown.by_alias.items()]
         if self.wanted.is_typed:
             # As a tool, and not as the reply's schema, which some servers would hold the model to from the start.
             whole = self.wanted.schema
             value = {key: part for key, part in whole.items() if key not in ("$defs", "definitions")}
             parameters = {"type": "object", "properties": {"value": value}, "required": ["value"]}
             about = "Give the result, once the work is done."
-            self.tools.append(ToolSchema(self.calls.finish, about, with_definitions(parameters, whole)))
+            tools.append(ToolSchema(self.calls.finish, about, with_definitions(parameters, whole)))
+        return tools
 
     def _schema(self, alias: str, tool: Tool) -> ToolSchema:
         parameters = tool.parameters

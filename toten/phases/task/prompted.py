@@ -31,16 +31,19 @@ class Prompted(Native):
     prompt = "task_prompted"
     examples = PROMPTED
 
-    def _offer(self) -> None:
+    def tools(self) -> tuple[()]:
+        return ()
+
+    def listing(self) -> str:
         finish = f"{self.calls.finish}(value: {self.wanted.shape.spell(True) if self.wanted.is_typed else 'str'})"
-        self.listing = "\n".join([*self.calls.toolset.entries.values(), f"{finish}\n  Give the result."])
+        return "\n".join([*self.calls.offer.shown.entries.values(), f"{finish}\n  Give the result."])
 
     def grammar(self, stuck: bool) -> str:
         value = self.wanted.shape if self.wanted.is_typed else TEXT
         options = [_call_rule(self.calls.finish, {"value": value}, {})]
         # A small model that is told to stop repeating itself repeats itself, though it usually has its result by then.
         if not stuck:
-            options += [self._tool_rule(alias, tool) for alias, tool in self.calls.toolset.by_alias.items()]
+            options += [self._tool_rule(alias, tool) for alias, tool in self.calls.offer.shown.by_alias.items()]
         return f"root ::= {' | '.join(options)}{_JSON_RULES}"
 
     def _tool_rule(self, alias: str, tool: Tool) -> str:

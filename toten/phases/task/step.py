@@ -17,6 +17,7 @@ from toten.phases.setup import Setup
 from toten.phases.task.actors import CodeActor
 from toten.phases.task.calls import Calls, Wanted
 from toten.phases.task.native import Native
+from toten.phases.task.offer import Offer
 from toten.phases.task.prompted import Prompted
 from toten.phases.task.turns import Dialect, Finished, Turn
 from toten.run.consult import Unusable, consult
@@ -31,13 +32,16 @@ _CHARS_PER_TOKEN = 3
 _LEAST_ROOM = 200
 _WARNING = "You have done exactly this before, with the same result. Do something else, or give your result."
 
+_Opening = Callable[[int, str | None], list[Message]]
+"""The messages before the first turn, given the room for previews and the listing of tools."""
+
 
 class OpenStep:
     """One `task(...)`. Turn `n` asks the model at `address/actor/n`, and makes its calls beneath `address/n`."""
 
     def __init__(self, setup: Setup, gate: Gate, address: str, sources: frozenset[str], schema: Schema) -> None:
         self.setup, self.run, self.address = setup, gate.run, address
-        self.calls = Calls(gate, setup.toolset, address, sources)
+        self.calls = Calls(gate, Offer(setup.toolset, setup.actor.profile), address, sources)
         self.wanted = Wanted(schema)
         self._turns: list[Turn] = []
         self._repeats = _Repeats()
@@ -46,6 +50,8 @@ class OpenStep:
     async def result(self, instruction: Any, inputs: list[Any]) -> Any:
         """Raises `Unusable` if the steps run out, since the planner may find another way."""
         most = self.setup.open_actor.max_steps
+        instruction = as_text(capture(instruction).json)
+        await self.calls.offer.begin(instruction)
         async with aclosing(self._dialect(inputs)) as dialect:
             opening = self._opening(dialect, instruction, inputs)
             for number in range(1, most + 1):
@@ -72,28 +78,26 @@ class OpenStep:
             return Coding(self.calls, self.wanted, actor, names)
         return (Native if self.setup.actor.profile.native_tools else Prompted)(self.calls, self.wanted)
 
-    def _opening(self, dialect: Dialect, instruction: Any, inputs: list[Any]) -> Callable[[int], list[Message]]:
+    def _opening(self, dialect: Dialect, instruction: str, inputs: list[Any]) -> _Opening:
         run, given, profile = self.run, capture(inputs), self.setup.actor.profile
         prompt, *examples = (
             text.replace("final_answer", self.calls.finish)
             for text in (self.setup.prompt(dialect.prompt), *(dialect.examples if profile.examples else ()))
         )
         exchanges = [Message(role="assistant" if at % 2 else "user", content=text) for at, text in enumerate(examples)]
-        system = briefing.sections(
-            prompt,
-            briefing.titled("Tools", dialect.listing),
-            briefing.titled("Instructions", run.instructions),
-        )
         # Code has its inputs whole, as variables. Otherwise what is not shown is out of reach, so they get more room.
         scale = 1 if isinstance(self.setup.open_actor, CodeActor) else profile.context_tokens / profile.preview_chars
 
         @lru_cache(1)
-        def messages(room: int) -> list[Message]:
+        def messages(room: int, listing: str | None) -> list[Message]:
+            system = briefing.sections(
+                prompt, briefing.titled("Tools", listing), briefing.titled("Instructions", run.instructions)
+            )
             shown = previews(given.json, int(room * max(scale, 1))) if inputs else []
             request = briefing.sections(
                 briefing.context(run, room),
                 "\n".join(f"input_{number} = {text}" for number, text in enumerate(shown, 1)),
-                as_text(capture(instruction).json),
+                instruction,
                 self._earlier(room),
             )
             user = Message(role="user", content=request, files=files_for(run, given))
@@ -113,12 +117,12 @@ class OpenStep:
             briefing.titled("Why that was not approved", why),
         )
 
-    async def _reply(self, address: str, dialect: Dialect, opening: Callable[[int], list[Message]]) -> Reply:
+    async def _reply(self, address: str, dialect: Dialect, opening: _Opening) -> Reply:
         model, run = self.setup.actor, self.run
         stuck = bool(self._turns and self._turns[-1].warning)
         while True:
             messages = [
-                *opening(self._room),
+                *opening(self._room, dialect.listing()),
                 *(message for turn in self._turns[:-1] for message in turn.messages(self._older_room)),
                 *(message for turn in self._turns[-1:] for message in turn.messages(self._room)),
             ]
@@ -130,7 +134,7 @@ class OpenStep:
                 messages,
                 run.state.correlation_id,
                 grammar=dialect.grammar(stuck) if model.profile.takes_grammar else None,
-                tools=dialect.tools,
+                tools=dialect.tools(),
                 wants_deltas=bool(run.journal.listeners),
             )
             try:

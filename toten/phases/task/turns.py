@@ -81,10 +81,14 @@ class Dialect(ABC):
     """The name of the prompt that explains this way of working."""
     examples: Sequence[str] = ()
     """Exchanges to show a model whose profile asks for examples."""
-    listing: str | None = None
-    """The tools, where they go in the prompt."""
-    tools: Sequence[ToolSchema] = ()
-    """The tools, where they go in the request."""
+
+    def listing(self) -> str | None:
+        """The tools, where they go in the prompt."""
+        return None
+
+    def tools(self) -> Sequence[ToolSchema]:
+        """The tools, where they go in the request."""
+        return ()
 
     def grammar(self, stuck: bool) -> str | None:
         """GBNF for the next reply. `stuck` says that the last one only repeated an earlier one."""
