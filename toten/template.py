@@ -53,7 +53,7 @@ class Template(Generic[Output]):
         self.goal = goal
         self.setup = setup
         self._parts = _parts(goal)
-        self.placeholders = placeholders(goal)
+        self.placeholders = list(dict.fromkeys(name for _, name in self._parts if name))
         self._variables = {name: variable for variable, name in aliases(self.placeholders).items()}
         self.context = _entries(context)
         if clash := {*self._variables.values()} & {WHOLE, *self.context}:
@@ -215,11 +215,6 @@ class Template(Generic[Output]):
         if plan:
             raise UsageError("The plan cannot be pinned:\n" + "\n".join(run.current.problems))
         raise ProviderError(f"The planner wrote no valid plan. {outcome}")
-
-
-def placeholders(goal: str) -> list[str]:
-    """The names of a goal's placeholders, in order."""
-    return list(dict.fromkeys(name for _, name in _parts(goal) if name))
 
 
 def _parts(goal: str) -> list[tuple[str, str | None]]:
