@@ -1,0 +1,1 @@
+"""Reads goals from the files that people keep them in."""

@@ -1,0 +1,64 @@
+"""A file of goals, and the records that come out of it."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from toten.errors import UsageError
+
+MAX_FILE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One row or object, and its place for messages, such as `goals.csv, line 3`."""
+
+    place: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Source:
+    """`needed` and `optional` are the columns by which a table's header is known."""
+
+    path: Path
+    needed: Sequence[str]
+    optional: Sequence[str]
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def line(self, number: int) -> str:
+        return f"{self.path}, line {number}"
+
+    def content(self) -> bytes:
+        try:
+            if self.path.stat().st_size > MAX_FILE_BYTES:
+                raise UsageError(f"{self.path} is larger than {MAX_FILE_BYTES >> 30} GB; split it into several batches")
+            return self.path.read_bytes()
+        except OSError as error:
+            raise UsageError(f"Cannot read the goals in {self.path}: {error.strerror}") from None
+
+    def text(self) -> str:
+        """The file's text, with every line ending in a line feed."""
+        content = self.content()
+        try:
+            text = content.decode(self.encoding or json.detect_encoding(content))
+        except LookupError:
+            raise UsageError(f"There is no text encoding {self.encoding!r}; one example is cp1252") from None
+        except UnicodeDecodeError as error:
+            place = self.line(content.count(b"\n", 0, error.start) + 1)
+            cure = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+            raise UsageError(f"{place}, is not {error.encoding.upper()} text; {cure}") from None
+        if "\0" in text:
+            raise UsageError(f"{self.line(text.count(chr(10), 0, text.index(chr(0))) + 1)}, is binary data, not text")
+        return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+@lru_cache(maxsize=1024)
+def column_key(name: str) -> str:
+    """One spelling for `Customer Name`, ` customer-name ` and `customer_name`."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "_", name).strip("_").casefold()

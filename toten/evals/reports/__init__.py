@@ -1,0 +1,1 @@
+"""A batch's results for spreadsheets, CI and browsers."""
