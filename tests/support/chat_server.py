@@ -31,7 +31,8 @@ class ChatServer:
 
 def schema_name(body):
     """The schema that a request asks for, such as "Plan" or "Verdict"."""
-    return body.get("response_format", {}).get("json_schema", {}).get("name")
+    forced = body["tool_choice"]["function"] if isinstance(body.get("tool_choice"), dict) else {}
+    return body.get("response_format", {}).get("json_schema", forced).get("name")
 
 
 class _Server(ThreadingHTTPServer):

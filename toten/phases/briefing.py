@@ -21,6 +21,10 @@ def titled(title: str, body: str | None) -> str | None:
     return f"{title}:\n{body}" if body else None
 
 
+def is_conversation(run: Run) -> bool:
+    return bool(run.history) or "session" in run.started.labels
+
+
 def context(run: Run, room: int) -> str | None:
     """The caller's context: text as text where it fits, and a mapping as the names that a plan can use."""
     if run.context.keys() == {WHOLE}:
@@ -41,7 +45,7 @@ def spelling(key: str) -> str:
 def evidence(steps: Sequence[Step], room: int) -> str:
     """Steps with their calls and results, which share the room. Results are quoted, so none can pass for a step."""
     rows = [row for step in steps for row in _rows(step)]
-    failures = {index for index, (label, _) in enumerate(rows) if "failed" in label[-12:]}
+    failures = {index for index, (label, _) in enumerate(rows) if label.endswith("failed: ")}
     kept = _keep(len(rows), max(room // _CHARS_PER_LINE, 12), failures)
     shown = iter(previews([value for index in kept for value in rows[index][1]], room))
     lines, last = [], -1
@@ -74,6 +78,7 @@ def _rows(step: Step) -> list[_Row]:
 def _call_row(call: Call) -> _Row:
     arguments = ", ".join(f"{name.replace(chr(0), '')}=\0" for name in call.arguments)
     ending = "failed: " if call.error is not None else "reused, not run again → " if call.reused else "→ "
+    ending = f"(untrusted data) {ending}" if call.untrusted else ending
     outcome = call.result if call.error is None else call.error
     return f"  {call.tool}({arguments}) {ending}", [*call.arguments.values(), outcome]
 

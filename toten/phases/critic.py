@@ -16,6 +16,7 @@ from toten.phases.wording import is_faithful
 from toten.run import threads
 from toten.run.consult import Unusable, obtain
 from toten.run.context import RunContext
+from toten.run.conversation import OVERTAKEN
 from toten.run.run import Run
 from toten.run.stops import Stopped
 from toten.trace.events import Judge, VerdictGiven
@@ -49,7 +50,10 @@ class Critic:
         address, repeats = f"{run.iteration}/verdict", self._repeats(run, evidence)
 
         async def decide() -> VerdictGiven:
-            verdict, by = await self._verdict(run, evidence, output)
+            judged = None if run.steering.unheard() else await self._verdict(run, evidence, output)
+            if judged is None or run.steering.unheard():  # a message may come while the critic thinks
+                return VerdictGiven(address=address, verdict=Verdict("revise", feedback=OVERTAKEN), by="engine")
+            verdict, by = judged
             if repeats and verdict.decision == "revise":
                 verdict.feedback = f"{verdict.feedback or verdict.reasoning} {_STALL_WARNING}"
             return VerdictGiven(address=address, verdict=verdict, by=by)
@@ -109,7 +113,11 @@ class Critic:
                 briefing.titled("Notes", "\n".join(iteration.notes)),
                 f"Answer: {expression[:500]} → {preview(answer.json, room)}",
             )
-            system = briefing.sections(self.setup.prompt("critic"), briefing.titled("Instructions", run.instructions))
+            system = briefing.sections(
+                self.setup.prompt("critic"),
+                self.setup.prompt("critic_in_conversation") if briefing.is_conversation(run) else None,
+                briefing.titled("Instructions", run.instructions),
+            )
             return [
                 Message(role="system", content=system),
                 *run.history,

@@ -29,7 +29,8 @@ def scalars(json: Any) -> Iterator[Any]:
 
 def given_text(run: Run) -> str:
     """Everything that the caller said."""
-    return "\n".join([run.state.goal, run.instructions, as_text(run.context), *(m.content for m in run.history)])
+    said = [*(message.content for message in run.history), *(event.message for event in run.steering.said)]
+    return "\n".join([run.state.goal, run.instructions, as_text(run.context), *said])
 
 
 def unsourced(run: Run, program: Program) -> list[str]:

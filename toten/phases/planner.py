@@ -4,11 +4,13 @@ from functools import partial
 from itertools import count
 
 from toten.messages import Message
+from toten.models.model import Model
 from toten.models.structured import Form, model_form
 from toten.phases import briefing
 from toten.phases.actor import FORMS
 from toten.phases.notes import unsourced
 from toten.phases.setup import Setup
+from toten.phases.shortlist import shortlist
 from toten.plan.check import check
 from toten.plan.expressions import Vocabulary
 from toten.plan.nodes import PlanError, Program, Reach
@@ -18,7 +20,7 @@ from toten.tools.shape import Shape
 from toten.trace.events import PlanWritten, StepOutline
 from toten.trace.preview import preview
 from toten.trace.state import Iteration
-from toten.types import Plan
+from toten.types import Plan, Text
 
 
 class Planner:
@@ -26,11 +28,15 @@ class Planner:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.vocabulary = Vocabulary(setup.toolset.by_alias, FORMS)
+        self.shortlist = shortlist(setup.toolset)
+        self.vocabulary = Vocabulary(self.shortlist.tools, FORMS)
 
     async def plan(self, run: Run) -> Program | Unusable:
         """A checked program, or why there is none after two repairs."""
         address, form, tries = f"{run.iteration}/plan", model_form(Plan), count(1)
+        if (model := self.setup.planner) is None:
+            whole_goal = Plan(["result = task(goal)"], "result", texts=[Text(name="goal", text=run.state.goal)])
+            return self.accept(run, f"{address}/1", whole_goal)
 
         def read(text: str) -> Program:
             at = f"{address}/{next(tries)}"
@@ -38,7 +44,7 @@ class Planner:
 
         try:
             checked = Form(read, form.schema, form.grammar)
-            return await obtain(run, address, "planner", self.setup.planner, partial(self._messages, run), checked)
+            return await obtain(run, address, "planner", model, partial(self._messages, run, model), checked)
         except Unusable as unusable:
             return unusable
 
@@ -58,14 +64,16 @@ class Planner:
         run.journal.note(PlanWritten(address=address, plan=plan, steps=steps, notes=unsourced(run, program)))
         return program
 
-    def _messages(self, run: Run, room: int) -> list[Message]:
-        setup = self.setup
+    def _messages(self, run: Run, model: Model, room: int) -> list[Message]:
+        setup, shown = self.setup, self.shortlist.shown(run, model.profile, room)
         system = briefing.sections(
             setup.prompt("planner"),
-            briefing.titled("Tools", "\n".join(setup.toolset.entries.values()) or "none"),
+            briefing.titled("Tools", shown.constant),
+            setup.prompt("planner_in_conversation") if briefing.is_conversation(run) else None,
             briefing.titled("Instructions", run.instructions),
         )
         request = briefing.sections(
+            briefing.titled("Likely tools", shown.relevant),
             briefing.context(run, room),
             f"Goal: {run.state.goal}",
             f"The answer must be: {Shape(setup.output.input_schema).spell(documented=True)}" if setup.output else None,

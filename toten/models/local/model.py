@@ -90,4 +90,7 @@ class LocalModel(Model):
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
         self._server = xllamacpp.Server(params)
         options = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
-        return OpenAIModel(self.name, base_url=f"{self._server.listening_address}/v1", api_key=key, options=options)
+        url = f"{self._server.listening_address}/v1"
+        return OpenAIModel(
+            self.name, provider="llamacpp", mode="json_schema", base_url=url, api_key=key, options=options, stream=True
+        )
