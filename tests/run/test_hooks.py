@@ -166,3 +166,9 @@ def test_a_tool_reports_progress_and_metadata_from_any_depth():
 def test_a_wrong_setting_is_refused(settings):
     with pytest.raises(UsageError, match=f"{next(iter(settings))} must be"):
         loop_of(**settings)
+
+
+def test_any_callable_is_a_hook(pay, capsys):
+    hooks = Hooks(before_call=print, after_call=lambda call, result, **_: None)
+    assert calling("plan step", [pay], PAY, hooks=hooks).run("Pay").state.calls[0].error is None
+    assert "tool='pay'" in capsys.readouterr().out

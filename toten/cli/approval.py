@@ -26,9 +26,9 @@ def standing(answer: Standing | None) -> Approver | None:
     return lambda pending: decision
 
 
-def approver(answer: Standing | None, display: Display) -> Approver | None:
-    """The standing answer if there is one, or else a prompt if there is a terminal."""
-    if answer is not None or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+def approver(answer: Standing | None, display: Display | None) -> Approver | None:
+    """The standing answer if there is one, or else a prompt if there is a display on a terminal."""
+    if answer is not None or display is None or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return standing(answer)
 
     def ask(pending: Pending) -> Decision | None:

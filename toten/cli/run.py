@@ -64,7 +64,7 @@ def run(
     carry_out(work, display, as_json, store, dry_run)
 
 
-def make_loop(settings: Mapping[str, Any], display: Display, store: StoreLike, **overrides: Any) -> AgenticLoop:
+def make_loop(settings: Mapping[str, Any], display: Display | None, store: StoreLike | None, **overrides: Any) -> AgenticLoop:
     """The loop for a command's flags, which a run records so that `toten resume` can make it again.
 
     The model's flags are those of `choice(...).flags`, and `overrides` go to `AgenticLoop` as they are.

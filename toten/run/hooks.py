@@ -25,15 +25,22 @@ class HookFailed(TotenError):
 async def call_hook(hook: Hook, ctx: RunContext, *arguments: Any, returns: tuple[type, ...]) -> Any:
     """What the hook returns, which is `None` or one of `returns`. It gets the context if it has room for it."""
     name = getattr(hook, "__name__", type(hook).__name__)
-    room = [p for p in inspect.signature(hook).parameters.values() if p.default is p.empty or p.name == "ctx"]
     try:
-        answer = await threads.call(hook, *arguments, *[ctx][: len(room) > len(arguments)])
+        answer = await threads.call(hook, *arguments, *[ctx][: _room(hook) > len(arguments)])
     except (Exception, SystemExit) as error:
         raise HookFailed(f"{name} raised {describe(error)}") from error
     if answer is not None and not isinstance(answer, returns):
         kinds = ", ".join(kind.__name__ for kind in returns)
         raise UsageError(f"{name} returned {type(answer).__name__}; it must return {kinds} or None")
     return answer
+
+
+def _room(hook: Hook) -> int:
+    try:
+        parameters = inspect.signature(hook).parameters.values()
+    except ValueError:  # a builtin such as `print`
+        return 0
+    return sum(p.kind <= p.POSITIONAL_OR_KEYWORD and (p.default is p.empty or p.name == "ctx") for p in parameters)
 
 
 async def before_model(run: Run, address: str, request: Request) -> Request:

@@ -30,17 +30,31 @@ class Marks:
         self._unread: list[Iterable[ev.Event]] = []
         self._read = 0
         self._marked_calls: set[tuple[str, str]] = set()
-        if journal.state.untrusted:
-            for event in journal.state.events:
-                if isinstance(event, ev.CallEvent):
-                    self.add(event)
+        self._spilled: list[str] = []
+        for event in journal.state.events:
+            if isinstance(event, ev.CallEvent):
+                self.add(event)
+            elif isinstance(event, ev.SubagentEvent):
+                self._spill(ev.innermost(event))
+
+    @property
+    def spilled(self) -> list[str]:
+        """The mark on data that effects may have stored, where any later call could read it back."""
+        return self._root._spilled
 
     def add(self, event: ev.CallEvent) -> None:
         """Take note of a recorded call."""
+        if not event.untrusted:
+            return
+        self._spill(event)
         address = event.address
-        while event.untrusted and address:
+        while address:
             self._beneath[address] = merged(self._beneath.get(address, ()), event.untrusted)
             address = address.rpartition("/")[0]
+
+    def _spill(self, event: ev.Event) -> None:
+        if isinstance(event, ev.CallStarted) and event.spills:
+            self._root._spilled = merged(self.spilled, event.untrusted)
 
     def on_call(self, iteration: int, sources: Iterable[str]) -> list[str]:
         """The mark on a call: that of its sources, and of all that the planner had read when it wrote the plan."""

@@ -172,7 +172,9 @@ class _Call:
     async def _execute(self) -> _Ending:
         if not (self.tool.runs_models and self.run.journal.find(CallStarted, self.address)):  # or it only carries on
             self.run.meter.start_tool_call()
-        self.run.marks.add(self.run.journal.record(CallStarted(**self._description(self.proposal.untrusted))))
+        marked = self.proposal.untrusted
+        spills = bool(marked) and not (self.tool.read_only or self.tool.runs_models)
+        self.run.marks.add(self.run.journal.record(CallStarted(**self._description(marked), spills=spills)))
         began = time.perf_counter()
         try:
             result = await (self._with_retries() if self.tool.retries else self._once())
@@ -235,9 +237,9 @@ class _Call:
         return finished, result
 
     def ending(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> CallFinished:
-        marked = self.proposal.untrusted
-        if outcome != "refused" and (self.tool.untrusted or self.tool.runs_models or self._context):
-            marked = merged(self._origins(), marked)
+        marked, tool, spilled = self.proposal.untrusted, self.tool, self.run.marks.spilled
+        if outcome != "refused" and (spilled or tool.untrusted or tool.runs_models or self._context):
+            marked = merged(self._origins(), marked, () if tool.runs_models else spilled)
         return CallFinished(
             **self._description(marked), outcome=outcome, result=result.json, recipe=result.recipe, **details
         )

@@ -130,6 +130,7 @@ class CallStarted(CallEvent):
     """Recorded before the tool is called."""
 
     type: Literal["call_started"] = "call_started"
+    spills: bool = Field(default=False, description="True for an effect on untrusted data, which it may store.")
 
 
 Outcome = Literal["ok", "error", "unknown", "refused"]
