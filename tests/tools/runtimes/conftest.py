@@ -1,0 +1,1 @@
+from tests.support.workspaces import confined, runtime, ssh_options, workspace  # noqa: F401
