@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 _MAX_SHOWN = 2_000
+_MAX_PHRASE = 500  # the search for a phrase takes its length times the file's, at worst
 _TAB_WIDTH = 4
 
 Replacement = tuple[int, int, str]
@@ -57,7 +58,7 @@ def _by_lines(text: str, old: str, new: str) -> Iterator[Replacement]:
 
 
 def _within_a_line(text: str, old: str, new: str) -> Iterator[Replacement]:
-    if old.strip() and "\n" not in old.strip() + new.strip():
+    if 0 < len(old.strip()) <= _MAX_PHRASE and "\n" not in old.strip() + new.strip():
         # Spaces at its edges are not matched, but they do say that a word ends there.
         left, right = r"(?<!\w)" * old[0].isspace(), r"(?!\w)" * old[-1].isspace()
         for match in re.finditer(left + r"[ \t]++".join(map(re.escape, old.split())) + right, text):
