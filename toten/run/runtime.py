@@ -69,8 +69,11 @@ class Runtime(ABC):
         """A folder's files and folders, by name. Symbolic links and special files are left out."""
         return sorted(await self._entries(await self.locate(path)), key=lambda entry: entry.name)
 
-    async def ripgrep(self, arguments: Sequence[str], sink: Sink) -> bool:
-        """Run ripgrep in the workspace, or return false if this runtime has none. Raises `ValueError` if it objects."""
+    async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
+        """Run ripgrep in the workspace, or return false if this runtime has none. Raises `ValueError` if it objects.
+
+        `ignore` holds more ignore rules, which yield to those of the workspace.
+        """
         return False
 
     @abstractmethod

@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from toten.run.context import RunContext
-from toten.run.runtime import Runtime
+from toten.run.runtime import Runtime, Sink
 from toten.tools.builtin import scan
 from toten.tools.builtin.deadline import allowed
 from toten.tools.builtin.wildcards import Wildcards
@@ -20,7 +20,7 @@ from toten.tools.function import tool
 SECONDS = 60
 LINE_CHARACTERS = 500
 
-_SCOPE = ["--hidden", "--no-ignore-dot", "--no-ignore-global", "--null"]
+_SCOPE = ["--hidden", "--no-ignore-dot", "--no-ignore-global", "--glob=!.git", "--null"]
 _LINES = ["--line-number", "--with-filename", "--no-heading", "--crlf", "--max-columns-preview"]
 _LINE = re.compile(rb"^([^\0\n]*+)\0(\d+):(.*)", re.MULTILINE)
 
@@ -57,7 +57,7 @@ async def glob(pattern: str, path: str = ".", limit: Limit = 1_000, *, ctx: RunC
             listing.extend(data)
             return True
 
-        if await ctx.runtime.ripgrep(["--files", *scope.ripgrep_arguments()], take):
+        if await scope.ripgrep(ctx.runtime, ["--files"], take):
             paths = listing.decode(errors="replace").split("\0")[:-1]
         else:
             paths = await scan.files(ctx.runtime, scope.start)
@@ -75,7 +75,7 @@ async def grep(
         scope = await _Scope.of(ctx.runtime, path, glob)
         found = _Found(scope.includes, limit)
         options = [*_LINES, f"--max-columns={4 * LINE_CHARACTERS}", *["--ignore-case"] * ignore_case]
-        if not await ctx.runtime.ripgrep([*options, f"--regexp={pattern}", *scope.ripgrep_arguments()], found.take):
+        if not await scope.ripgrep(ctx.runtime, [*options, f"--regexp={pattern}"], found.take):
             paths = filter(scope.includes, await scan.files(ctx.runtime, scope.start))
             await scan.lines(ctx.runtime, paths, pattern, ignore_case, found.add)
     return Matches(sorted(found.matches)[:limit], len(found.matches) > limit)
@@ -114,8 +114,10 @@ class _Scope:
     def includes(self, path: str) -> bool:
         return self.wildcards.matches(path.removeprefix(f"{self.start}/"))
 
-    def ripgrep_arguments(self) -> list[str]:
-        return [*_SCOPE, "--glob=!.git", *self.wildcards.ripgrep_arguments(), f"./{self.start}".removesuffix("/.")]
+    async def ripgrep(self, runtime: Runtime, options: list[str], sink: Sink) -> bool:
+        # The pattern goes as ignore rules, because ripgrep's own --glob would override .gitignore.
+        arguments = [*options, *_SCOPE, f"./{self.start}".removesuffix("/.")]
+        return await runtime.ripgrep(arguments, sink, self.wildcards.ignore_rules(self.start))
 
 
 class _Found:

@@ -20,12 +20,18 @@ class Wildcards:
         folder, _, name = path.rpartition("/")
         return any(matcher(folder, name) for matcher in self._matchers)
 
-    def ripgrep_arguments(self) -> list[str]:
-        """Narrows a search by file name. A type honours .gitignore, where `--glob` would override it."""
-        names = [parts[-1] for parts in self._alternatives]
-        if any(name == "*" or not re.fullmatch(r"[\w.*+ -]+", name) or "**" in name for name in names):
-            return []
-        return [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
+    def ignore_rules(self, folder: str) -> str:
+        """Rules in .gitignore's syntax that leave out most files which do not match, and none that do."""
+        if ["**", "*"] in self._alternatives:
+            return ""
+        above = [] if folder == "." else [_widened(name.replace("[", "*")) for name in folder.split("/")]
+        wanted = ("/".join([*above, *map(_widened, parts)]) for parts in self._alternatives)
+        return "\n".join(["*", "!*/", *(f"!/{each}" for each in wanted)])
+
+
+def _widened(part: str) -> str:
+    """Has `*` for whatever ripgrep might read in another way."""
+    return part if part == "**" else re.sub(r"(\[.*\]|[^\w.-])+", "*", part)
 
 
 def _expanded(pattern: str) -> list[str]:

@@ -42,9 +42,9 @@ class FolderRuntime(Runtime):
         real = self.workspace / await self.locate(path)
         return any(map(real.is_relative_to, self._own_python)) or await super().protects(path)
 
-    async def ripgrep(self, arguments: Sequence[str], sink: Sink) -> bool:
+    async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
         stderr, env = Output(), {"PATH": os.pathsep.join(self._outside_path) or os.defpath}
-        ending = await execute(ripgrep.program(arguments), sink, stderr, cwd=str(self.workspace), env=env)
+        ending = await execute(ripgrep.program(arguments, ignore), sink, stderr, cwd=str(self.workspace), env=env)
         return ripgrep.ran(ending, stderr)
 
     async def _resolve(self, path: str) -> tuple[str, str]:

@@ -7,11 +7,14 @@ from toten.tools.runtimes.output import Output
 
 _NOT_INSTALLED = 127
 # Outside a repository, ripgrep honours .gitignore only when told to. Inside one, telling it would apply those above.
-_SCRIPT = '[ -e .git ] || set -- --no-require-git "$@"; exec rg --no-config --no-messages "$@"'
+_SCRIPT = """ignore=$1; shift; [ -e .git ] || set -- --no-require-git "$@"
+exec rg --no-config --no-messages --ignore-file=/dev/stdin "$@" <<END
+$ignore
+END"""
 
 
-def program(arguments: Sequence[str]) -> list[str]:
-    return ["sh", "-c", _SCRIPT, "sh", *arguments]
+def program(arguments: Sequence[str], ignore: str) -> list[str]:
+    return ["sh", "-c", _SCRIPT, "sh", ignore, *arguments]
 
 
 def ran(ending: int | Stop, stderr: Output) -> bool:

@@ -81,9 +81,9 @@ class SSHRuntime(Runtime):
             await self._script("true", ".")
         return completed(ending, stdout, stderr)
 
-    async def ripgrep(self, arguments: Sequence[str], sink: Sink) -> bool:
+    async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
         stderr = Output()
-        ending = await self._execute(ripgrep.program(arguments), sink, stderr)
+        ending = await self._execute(ripgrep.program(arguments, ignore), sink, stderr)
         self._require_connection(ending, stderr)
         return ripgrep.ran(ending, stderr)
 
