@@ -11,7 +11,6 @@ from pathlib import Path
 
 from toten import AgenticLoop, Plan
 from toten.testing import ScriptedModel
-from toten.tools.builtin import builtin_tools
 from toten.tools.runtimes.named import default_runtime
 
 ROUNDS = 7
@@ -52,7 +51,7 @@ def main(count: int = 50_000) -> None:
         print(f"{'call':36}{'toten ms':>9}{'rg ms':>9}{'ratio':>7}")
         for call, arguments in CASES:
             model = ScriptedModel([Plan([f"found = {call}"], "found.truncated")] * (ROUNDS + 1))
-            loop = AgenticLoop(model, builtin_tools("files"), critic=None, runtime=default_runtime(folder))
+            loop = AgenticLoop(model, ["files"], critic=None, runtime=default_runtime(folder))
             ours = partial(loop.run, "Search")
             theirs = partial(subprocess.run, ["rg", *arguments, "."], cwd=folder, stdout=subprocess.PIPE)
             assert ours().done

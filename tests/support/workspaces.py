@@ -6,7 +6,6 @@ import pytest
 
 from tests.support import sshd
 from toten import AgenticLoop, Plan
-from toten.cli.loading import load_tools
 from toten.testing import ScriptedModel
 from toten.tools.runtimes import ConfinedRuntime, HostRuntime, MemoryRuntime, SSHRuntime
 from toten.tools.runtimes.confined import Unavailable
@@ -65,7 +64,7 @@ class Failed(Exception):
 def run_plan(runtime, *steps, context=None, **options):
     """The result of a run with this one plan, whose answer is its last step."""
     model = ScriptedModel([Plan(list(steps), steps[-1].partition(" ")[0])])
-    loop = AgenticLoop(model, load_tools(EVERYTHING), runtime=runtime, critic=None, max_iterations=1, **options)
+    loop = AgenticLoop(model, EVERYTHING, runtime=runtime, critic=None, max_iterations=1, **options)
     return loop.run("Use the tools", context)
 
 

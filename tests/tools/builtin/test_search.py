@@ -48,6 +48,7 @@ def test_glob_honours_gitignore_and_follows_no_link(tree):
     assert found("*", path="src") == ["src/.gitignore", "src/b é.js", "src/build/c.py", "src/kept.log"]
     assert found("build/[a-c].p?", path="src") == found("src/build/") == ["src/build/c.py"]
     assert found("b ?.js") == found("s[!]]c/**/b [é].js") == ["src/b é.js"]
+    assert found("*/*/*.py") == found("**/build/**") == found("{src/**,none}/c.py") == ["src/build/c.py"]
     assert found("build/*") == found("ignored.py") == found("$(touch x)\nEND\n") == []
     assert call(tree, "glob", pattern="*.py", limit=1) == {"paths": [".hidden/a.py"], "truncated": True}
 

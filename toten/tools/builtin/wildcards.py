@@ -24,9 +24,15 @@ class Wildcards:
         """Rules in .gitignore's syntax that leave out most files which do not match, and none that do."""
         if ["**", "*"] in self._alternatives:
             return ""
-        above = [] if folder == "." else [_widened(name.replace("[", "*")) for name in folder.split("/")]
-        wanted = ("/".join([*above, *map(_widened, parts)]) for parts in self._alternatives)
-        return "\n".join(["*", "!*/", *(f"!/{each}" for each in wanted)])
+        above = [] if folder == "." else [re.sub(r"[^\w.-]+", "*", name) for name in folder.split("/")]
+        rules = ["*"]
+        for parts in self._alternatives:
+            path = [*above, *map(_widened, parts)]
+            # Only folders on the way to a match are entered, and below a `**` that is any of them.
+            way = [*path[: path.index("**") + 1], "*"] if "**" in path else path[:-1]
+            rules += [f"!/{'/'.join(way[:depth])}/" for depth, name in enumerate(way, 1) if name != "**"]
+            rules.append(f"!/{'/'.join(path)}")
+        return "\n".join(rules)
 
 
 def _widened(part: str) -> str:
