@@ -72,6 +72,7 @@ async def test_the_host_keeps_the_environment_but_not_its_keys(workspace, monkey
     assert seen.stdout == "red given\n"
 
 
+@pytest.mark.slow
 async def test_ssh_names_a_missing_workspace_and_an_unknown_host(ssh_options, workspace):
     remote = SSHRuntime("127.0.0.1", str(workspace / "missing"), options=ssh_options)
     with pytest.raises(UsageError, match="not a folder on"):

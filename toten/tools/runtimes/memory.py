@@ -21,7 +21,11 @@ _MAX_OUTPUT_BYTES = 2**20 - 1  # bashkit silently drops what comes after 1 MiB, 
 _NO_COUNTING: dict[str, Any] = dict.fromkeys(
     ["max_commands", "max_session_commands", "max_loop_iterations", "max_total_loop_iterations"], 2**31
 )
-_STOPS: dict[str, Stop] = {"execution timeout": "time", "memory": "memory", "execution budget exhausted: live": "memory"}
+_STOPS: dict[str, Stop] = {
+    "execution timeout": "time",
+    "memory": "memory",
+    "execution budget exhausted: live": "memory",
+}
 _ERRORS = {"not found": errno.ENOENT, "is a directory": errno.EISDIR, "not a directory": errno.ENOTDIR}
 
 
