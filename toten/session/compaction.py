@@ -19,6 +19,9 @@ from toten.types import Status
 
 Summariser = Callable[[list[Message]], str | Awaitable[str]]
 
+GOAL = "Summarise the conversation up to turn"
+"""How the goal of a compaction's run begins."""
+
 _BYTES_PER_TOKEN = 3
 _TOKENS_PER_FILE = 1500
 

@@ -24,7 +24,7 @@ from toten.run.given import Binding, Context
 from toten.run.journal import Listener
 from toten.run.limits import Limits
 from toten.run.run import Run
-from toten.session.compaction import Compaction, models_of, summarise
+from toten.session.compaction import GOAL, Compaction, models_of, summarise
 from toten.session.exchange import Exchange
 from toten.session.queue import Queue, Turn
 from toten.session.transcript import Transcript
@@ -399,7 +399,7 @@ class Session(Generic[Output]):
             return None
         setup = replace(setup, name="compaction", output=None)
         labels = self._transcript.next_labels(summarises=turns[-1].number)
-        run = self._begin(setup, f"Summarise the conversation up to turn {turns[-1].number}.", None, labels)
+        run = self._begin(setup, f"{GOAL} {turns[-1].number}.", None, labels)
         summariser = self.compaction.summariser if self.compaction else None
         work = partial(summarise, setup, run, summariser, self._transcript.history(turns))
         try:
