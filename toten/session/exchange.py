@@ -8,13 +8,15 @@ from typing import Any
 from toten.messages import Message
 from toten.phases.briefing import spelling
 from toten.plan.expressions import target_of
+from toten.plan.nodes import PlanError
 from toten.plan.parse import syntax_tree
 from toten.plan.pure import bind
 from toten.run.given import WHOLE, Binding, recorded_entries
 from toten.session.compaction import tokens_in
 from toten.tools.toolset import Toolset
-from toten.trace.events import RunFinished, Steered, StepFinished
+from toten.trace.events import PlanWritten, RunFinished, Steered, StepFinished
 from toten.trace.preview import preview, previews
+from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState, Call, Step
 from toten.trace.values import Recipe, as_text, rebuild
 from toten.types import Status
@@ -32,16 +34,18 @@ class Exchange:
 
     def __init__(self, state: AgentLoopState, live: Mapping[str, Binding] | None = None) -> None:
         self.state = state
+        self.record = state = unredacted(state)
+        """What the models are shown. Unlike `state`, it has its secrets if this process does."""
         self.number: int = state.started.labels["turn"]
         self.answer_name = f"answer_{self.number}"
-        self._live = live or {}
+        self._live = {} if live is None else live
         self._room: int = state.started.labels["preview_chars"]
         self._context = recorded_entries(state.context, state.started.context_recipes)
 
     @cached_property
     def messages(self) -> tuple[Message, Message]:
         """What the user said, and what came of it. Tool calls are text here, so no cut can part one from its result."""
-        files = tuple(file for recipe in self.state.started.context_recipes.values() for file in recipe.files)
+        files = tuple(file for recipe in self.record.started.context_recipes.values() for file in recipe.files)
         return Message(role="user", content=self._said(), files=files), Message(role="assistant", content=self._done())
 
     @cached_property
@@ -51,11 +55,11 @@ class Exchange:
     def _said(self) -> str:
         shown = previews(list(self._context.values()), self._room)
         context = [f"{spelling(name)} = {text}" for name, text in zip(self._context, shown, strict=True)]
-        steering = [event.message for event in self.state.events if isinstance(event, Steered)]
-        return "\n".join([*_within(context), self.state.goal, *steering])
+        steering = [event.message for event in self.record.events if isinstance(event, Steered)]
+        return "\n".join([*_within(context), self.record.goal, *steering])
 
     def _done(self) -> str:
-        state = self.state
+        state = self.record
         steps = [step for iteration in state.iterations for step in iteration.steps]
         rows = _within([row for step in steps for row in _rows(step)], (f"# … and more, in {len(steps):,} steps", ""))
         shown = previews([value for _, value in rows], self._room // 8)
@@ -70,16 +74,18 @@ class Exchange:
         return "\n".join(lines)
 
     def names(self, toolset: Toolset) -> Iterator[tuple[str, Any]]:
-        """Each assignment that the turn made, in order."""
-        state, recipes = self.state, self.state.started.context_recipes
+        """Each assignment that the turn made, in order. They are read once."""
+        state, recipes = self.record, self.record.started.context_recipes
         entries = {name: _rebuilt(json, recipes.get(name)) for name, json in self._context.items()}
         if entries and WHOLE not in entries:
             entries = {WHOLE: LOST if any(value is LOST for value in entries.values()) else dict(entries), **entries}
         yield from ((name, self._or_live(name, value)) for name, value in entries.items())
         ends = {event.address: event for event in state.events if isinstance(event, StepFinished)}
+        masked = {event.iteration for event in state.events if event.redacted and isinstance(event, PlanWritten)}
         for iteration in state.iterations:
             if iteration.plan and not iteration.problems:
-                yield from ((text.name, text.text) for text in iteration.plan.texts)
+                for text in iteration.plan.texts:
+                    yield text.name, LOST if iteration.number in masked else text.text
             for step in iteration.steps:
                 if step.name != "answer" and (end := ends.get(step.address)):
                     for name, value in _assigned(step, end, toolset).items():
@@ -87,6 +93,7 @@ class Exchange:
                         yield name, self._or_live(name, value) if iteration.verdict else value
         if isinstance(last := state.events[-1], RunFinished) and last.status is Status.APPROVED:
             yield self.answer_name, self._or_live(self.answer_name, _rebuilt(last.output, last.output_recipe))
+        self._live = {}  # it holds every earlier turn's names too, so keeping it would take memory by the turns squared
 
     def _or_live(self, name: str, value: Any) -> Any:
         return self._live[name].value if value is LOST and name in self._live else value
@@ -107,9 +114,12 @@ def _assigned(step: Step, end: StepFinished, toolset: Toolset) -> dict[str, Any]
         except ValueError:  # the tool returns another type now
             value = LOST
     if value is not LOST and not step.source.startswith(f"{names[0]} ="):
-        match syntax_tree(step.source).body:
-            case [ast.Assign([target])]:
-                return bind(target_of(target), value)
+        try:
+            match syntax_tree(step.source).body:
+                case [ast.Assign([target])]:
+                    return bind(target_of(target), value)
+        except PlanError:  # the source was redacted
+            value = LOST
     return dict.fromkeys(names, value)
 
 

@@ -178,7 +178,7 @@ class Session(Generic[Output]):
     @property
     def history(self) -> list[Message]:
         """A copy of what the next turn's models will be shown of the conversation."""
-        ended = self._transcript.recent[: -1 if self._running and self._steerable() else None]
+        ended = self._transcript.recent[: -1 if self._steerable() else None]
         return [message.model_copy(deep=True) for message in self._transcript.history(ended)]
 
     def messages_of(self, request: ModelStarted) -> list[Message]:
@@ -305,7 +305,7 @@ class Session(Generic[Output]):
         return block_on(work())
 
     def _steerable(self) -> bool:
-        return bool(self._running and self._running[0].state is self._transcript.last)
+        return bool(self._running and "turn" in self._running[0].started.labels)
 
     def _deliver(self) -> None:
         """Hand steering messages to the turn. Between the runs of a busy session they wait for the next."""
@@ -366,9 +366,9 @@ class Session(Generic[Output]):
         return replace(setup, listeners=[*setup.listeners, self._publish]) if self._subscribers else setup
 
     def _begin(self, setup: Setup, goal: str, context: Context, labels: dict[str, Any]) -> Run:
-        untrusted = self._transcript.untrusted
+        run_id, untrusted = self._transcript.next_id(), self._transcript.untrusted
         return launch.begin(
-            setup, goal, context, deps=self.deps, run_id=labels["run"], labels=labels, untrusted=untrusted
+            setup, goal, context, deps=self.deps, run_id=run_id, labels=labels, untrusted=untrusted
         )
 
     async def _drive_turn(self, setup: Setup, run: Run) -> AgentLoopResult[Any]:
@@ -379,7 +379,7 @@ class Session(Generic[Output]):
             try:
                 result = await self._drive(setup, run)
             except asyncio.CancelledError:
-                result = AgentLoopResult(Status.CANCELLED, str(run.state.final_answer), None, run.state)
+                result = AgentLoopResult(Status.CANCELLED, str(run.state.final_answer), None, run.journal.trace)
             except ContextOverflowError:
                 # The estimate was too low. Each time round leaves fewer turns, down to none.
                 earlier = transcript.recent[:-1]
@@ -388,8 +388,7 @@ class Session(Generic[Output]):
                     raise
                 run = launch.take_up(setup, run.state, deps=self.deps)
                 continue
-            live = run.names | {transcript.turns[-1].answer_name: Binding(plain(result.output))}
-            transcript.put(run.state, live)
+            run.names[transcript.turns[-1].answer_name] = Binding(plain(result.output))
             if result.status not in (Status.PAUSED, Status.CANCELLED) and (unheard := run.steering.unheard()):
                 self._queue.add(self._turn_for("\n".join(each.message for each in unheard), None, {}), first=True)
             return result
@@ -402,10 +401,7 @@ class Session(Generic[Output]):
         run = self._begin(setup, f"{GOAL} {turns[-1].number}.", None, labels)
         summariser = self.compaction.summariser if self.compaction else None
         work = partial(summarise, setup, run, summariser, self._transcript.history(turns))
-        try:
-            result = await self._drive(setup, run, work)
-        finally:
-            self._transcript.put(run.state)
+        result = await self._drive(setup, run, work)
         return result.final_answer if result.done else None
 
     async def _drive(
@@ -417,6 +413,7 @@ class Session(Generic[Output]):
             return await launch.drive(setup, run, work)
         finally:
             self._running = None
+            self._transcript.put(run.journal.trace, run.names)
 
 
 def _checked(message: str) -> str:

@@ -20,6 +20,7 @@ from toten.session.exchange import LOST, UNSET, Exchange
 from toten.tools.gate import Lost
 from toten.tools.toolset import Toolset
 from toten.trace.plain import plain
+from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState, merged
 from toten.trace.store import RunFilter, Store
 from toten.types import Pending, Result, Status
@@ -66,7 +67,7 @@ class Transcript:
             self.recent.append(self.turns[-1])
         elif state.status is Status.APPROVED:
             self.recent = [turn for turn in self.recent if turn.number > labels["summarises"]]
-            said = f"Summary of the conversation so far:\n{state.final_answer}"
+            said = f"Summary of the conversation so far:\n{unredacted(state).final_answer}"
             self.summary = (Message(role="user", content=said), Message(role="assistant", content="Understood."))
 
     def _holds(self, state: AgentLoopState) -> bool:
@@ -82,17 +83,17 @@ class Transcript:
             if known and known.status is not Status.APPROVED:
                 if len(events := store.events(known.run_id)) > len(known.events):
                     self.put(AgentLoopState.from_events(events))
-        while events := store.events(self._next_id()):
+        while events := store.events(self.next_id()):
             self.put(AgentLoopState.from_events(events))
 
-    def _next_id(self) -> str:
+    def next_id(self) -> str:
         """It follows from the last, so a store refuses the second of two processes that add a run at once."""
         return hashlib.sha256(self.runs[-1].run_id.encode()).hexdigest()[:24] if self.runs else new_id()
 
     def next_labels(self, **labels: Any) -> dict[str, Any]:
-        """The labels of the next run, among them its id as `run`."""
+        """The labels of the next run."""
         place = self.runs[-1].started.labels["place"] + 1 if self.runs else 1
-        return {"session": self.id, "run": self._next_id(), "place": place, **labels}
+        return {"session": self.id, "place": place, **labels}
 
     def history(self, turns: Iterable[Exchange]) -> tuple[Message, ...]:
         """What a model is shown of the summary and these turns."""
@@ -113,7 +114,7 @@ class Transcript:
         self._fold(toolset, len(self.turns) - 1)
         self._forget(run.started.labels.get("forgets", ()))
         run.history = self.history(self.recent[:-1])
-        run.marks.vouch(event for turn in islice(self.turns, len(self.turns) - 1) for event in turn.state.events)
+        run.marks.vouch(event for turn in islice(self.turns, len(self.turns) - 1) for event in turn.record.events)
         lost = {name: Binding(_lost_value(run, name)) for name in self._lost}
         run.names = {**self._names, **lost, **run.names}
 
@@ -146,7 +147,7 @@ def _lost_value(run: Run, name: str) -> Any:
 def stored_runs(store: Store, session_id: str) -> list[AgentLoopState]:
     """A session's runs in order. A fork of a turn has that turn's labels, and is no part of the session."""
     states = (store.load(summary.run_id) for summary in store.runs(RunFilter(session_id=session_id)))
-    own = [state for state in states if state.started.labels.get("run") == state.run_id]
+    own = [state for state in states if state.started.parent_run_id is None]
     return sorted(own, key=lambda state: (state.started.labels["place"], state.started.time))
 
 
