@@ -239,6 +239,35 @@ def test_a_paused_turn_resumes_elsewhere_with_its_history_and_names(store, pay, 
     assert session.prompt("What came of it?").output == "paid"
 
 
+def test_a_refused_message_leaves_a_paused_turn_as_it_was(pay, paid):
+    session = loop_of([Plan(["n = 1"], "n"), Plan(["n = n + 1", "p = pay(amount=n)"], "p")], [pay]).session()
+    session.prompt("One")
+    [pending] = session.prompt("Add one and pay").pending
+    with pytest.raises(UsageError):
+        session.prompt("With a wrong context", 5)
+    assert session.resume({pending.id: Allow()}).done and paid == [2]
+
+
+def test_a_redacted_value_serves_its_own_process_and_its_mask_never_reaches_a_tool(store):
+    got, use = [], Plan(["use(key=k)"], "'used'")
+    tools = {"issue": lambda: "key-123", "use": lambda key: got.append(key)}
+    options = {"store": store, "redact": lambda text: text.replace("key-123", "***")}
+    session = loop_of([Plan(["k = issue()"], "'issued'"), use], tools, **options).session("s")
+    session.prompt("Issue"), session.prompt("Use")
+    assert "key-123" not in "".join(turn.model_dump_json() for turn in session.turns)
+    assert loop_of([use, say("gone")], tools, **options).session("s").prompt("Again").output == "gone"
+    assert got == ["key-123"]
+
+
+def test_a_turn_can_be_replayed_and_forked_without_joining_the_session(store):
+    loop = loop_of([Plan(["n = 7"], "n"), Plan([], "n + 1"), Plan([], "n + 2")], store=store)
+    session = loop.session("s")
+    session.prompt("Seven")
+    turn = session.prompt("Add").state.run_id
+    assert (loop.replay(turn).output, loop.fork(turn).output) == (8, 9)
+    assert len(loop.session("s").turns) == 2
+
+
 def test_a_killed_turn_resumes_in_another_process(tmp_path):
     script = """
         import os, sys

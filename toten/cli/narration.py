@@ -155,7 +155,8 @@ class Narration:
                 self._step(run, event)
             case ev.VerdictGiven(verdict=verdict):
                 style = "bold green" if verdict.decision == "approve" else "bold yellow"
-                why = one_line(verdict.feedback or verdict.reasoning, 300)
+                is_routine = verdict.decision == "approve" and event.by != "critic"
+                why = "" if is_routine else one_line(verdict.feedback or verdict.reasoning, 300)
                 by = f" ({_JUDGES[event.by]}{': ' * bool(why)}{why})"
                 self._line(run.path, (f"Verdict: {verdict.decision}", style), (by, "dim"))
             case ev.Steered():

@@ -36,6 +36,7 @@ from toten.types import Decision, Pending, Status, Usage
 
 E = TypeVar("E", bound=Event)
 T = TypeVar("T")
+_Work = Callable[[], Coroutine[Any, Any, AgentLoopResult[Any]]]
 
 MAX_ID_CHARS = 200
 _ENDED = (Status.APPROVED, Status.IMPOSSIBLE, Status.REFUSED, Status.STALLED)
@@ -323,7 +324,7 @@ class Session(Generic[Output]):
 
     # The work, which the queue does one piece at a time
 
-    def _turn_for(self, message: str, context: Context, options: Mapping[str, Any]) -> Callable[[], Any]:
+    def _turn_for(self, message: str, context: Context, options: Mapping[str, Any]) -> _Work:
         return partial(self._turn, _checked(message), context, options)
 
     async def _turn(self, message: str, context: Context, options: Mapping[str, Any]) -> AgentLoopResult[Any]:

@@ -62,13 +62,19 @@ class Transcript:
         labels = state.started.labels
         if "turn" in labels:
             if at is not None:
-                del self.turns[-1], self.recent[-1]
+                self._drop_last()
             self.turns.append(Exchange(state, live))
             self.recent.append(self.turns[-1])
         elif state.status is Status.APPROVED:
             self.recent = [turn for turn in self.recent if turn.number > labels["summarises"]]
             said = f"Summary of the conversation so far:\n{unredacted(state).final_answer}"
             self.summary = (Message(role="user", content=said), Message(role="assistant", content="Understood."))
+
+    def _drop_last(self) -> None:
+        if self.recent[-1:] == [self.turns.pop()]:
+            self.recent.pop()
+        if self._folded > len(self.turns):  # a next turn was prepared, and never began
+            self._names, self._lost, self._folded = {}, set(), 0
 
     def _holds(self, state: AgentLoopState) -> bool:
         return any(each and each.run_id == state.run_id for each in (self.last, *self.runs[-1:]))
