@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from toten.cli import options
+from toten.cli.choose_model import choice
 
 
 def chat(
@@ -16,6 +17,7 @@ def chat(
     tools: options.Tools = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    profile: options.Profile = None,
     instructions: options.Instructions = "",
     max_iterations: options.MaxIterations = 6,
     workspace: options.Workspace = None,
@@ -29,8 +31,7 @@ def chat(
     """Hold a conversation. From a pipe, each line is a message."""
     settings = {
         "tools": tools,
-        "model": model,
-        "base_url": base_url,
+        **choice(model, base_url, profile).flags,
         "instructions": instructions,
         "max_iterations": max_iterations,
         "workspace": workspace,

@@ -9,6 +9,7 @@ from typing import Any
 from rich.text import Text
 
 from toten.cli.choose_model import choose_model
+from toten.cli.display import Display
 from toten.cli.loading import load_tools
 from toten.cli.run import make_loop
 from toten.cli.terminal import one_line, printable
@@ -34,7 +35,7 @@ class Conversation(ABC):
     def __init__(self, settings: dict[str, Any], store: str | None, name: str | None, approve: Approver | None) -> None:
         self.settings = settings
         self.store = open_store(store or default_store_path())
-        self.loop = make_loop(settings, self.store, self._on_event, approve)
+        self.loop = make_loop(settings, Display(), self.store, on_event=self._on_event, approve=approve)
         self.session = self._session(self._find(name) if name == "last" else name)
         self.is_over = False
         self.compacting = False
@@ -141,7 +142,7 @@ class Conversation(ABC):
     async def do_model(self, name: str) -> None:
         """[NAME]  Show or change the model."""
         if name:
-            self.session.model = choose_model(name, self.settings["base_url"])
+            self.session.model = choose_model(name, self.settings["base_url"], self.settings["profile"], exact=True)
             self.settings["model"] = name
         self.note(f"Model: {self.session.model.name}")
 
