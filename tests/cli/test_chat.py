@@ -166,7 +166,9 @@ def test_an_answer_is_shown_as_it_is_written_and_then_stands_once(chat):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            whole = {"Plan": Plan(["story = ask('Write')"], "story"), "Verdict": Verdict("approve")}.get(schema_name(body))
+            whole = {"Plan": Plan(["story = ask('Write')"], "story"), "Verdict": Verdict("approve")}.get(
+                schema_name(body)
+            )
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()

@@ -31,7 +31,9 @@ def shown(capsys):
 
 
 def test_a_pipe_gets_the_plan_each_step_and_the_verdict(shown):
-    lines = shown([Plan(["a = halve(8)"], "a"), Plan(["a = half(3)", "b = half(a)"], "b"), Plan(["a = half(8)"], "a"), APPROVE])
+    lines = shown(
+        [Plan(["a = halve(8)"], "a"), Plan(["a = half(3)", "b = half(a)"], "b"), Plan(["a = half(8)"], "a"), APPROVE]
+    )
     assert lines[0].startswith("Plan sent back: ")
     assert lines[1:] == [
         "Plan 1",
@@ -52,7 +54,11 @@ def test_a_pipe_gets_the_plan_each_step_and_the_verdict(shown):
 def test_open_steps_and_subagents_are_indented_under_their_headings(shown):
     replies = [Plan(["h = half(8)"], "h")]
     helper = AgenticLoop(ScriptedModel(replies), [half], critic=None, name="mathematician", description="Does sums.")
-    replies = [Plan(["r = task('Work it out')"], "r"), tool_call("mathematician", goal="Halve 8"), tool_call("half", n=4)]
+    replies = [
+        Plan(["r = task('Work it out')"], "r"),
+        tool_call("mathematician", goal="Halve 8"),
+        tool_call("half", n=4),
+    ]
     assert shown([*replies, "two", APPROVE], [half, helper])[3:] == [
         "  ▸ r = task('Work it out')",
         '  │  ▸ mathematician(goal="Halve 8")',

@@ -368,9 +368,7 @@ class Session(Generic[Output]):
 
     def _begin(self, setup: Setup, goal: str, context: Context, labels: dict[str, Any]) -> Run:
         run_id, untrusted = self._transcript.next_id(), self._transcript.untrusted
-        return launch.begin(
-            setup, goal, context, deps=self.deps, run_id=run_id, labels=labels, untrusted=untrusted
-        )
+        return launch.begin(setup, goal, context, deps=self.deps, run_id=run_id, labels=labels, untrusted=untrusted)
 
     async def _drive_turn(self, setup: Setup, run: Run) -> AgentLoopResult[Any]:
         transcript = self._transcript

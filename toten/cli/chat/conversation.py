@@ -177,7 +177,9 @@ class Conversation(ABC):
         usage = self.session.usage
         tokens = "unknown" if usage.total_tokens is None else f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
         cost = "unknown" if usage.cost is None else f"${usage.cost:.4f}"
-        self.note(f"Turns: {len(self.session.turns):,} · requests: {usage.requests:,} · tokens: {tokens} · cost: {cost}")
+        self.note(
+            f"Turns: {len(self.session.turns):,} · requests: {usage.requests:,} · tokens: {tokens} · cost: {cost}"
+        )
 
     async def do_compact(self, keep: str) -> None:
         """[N]  Summarise all but the last N turns."""

@@ -54,7 +54,9 @@ class Screen(Conversation):
         with StdoutProxy(sleep_between_writes=0.02, raw=True) as proxy:
             out = cast(TextIO, proxy)
             with redirect_stdout(out), redirect_stderr(out), suppress(EOFError):
-                await self._prompt.prompt_async(pre_run=lambda: self._prompt.app.create_background_task(self._animate()))
+                await self._prompt.prompt_async(
+                    pre_run=lambda: self._prompt.app.create_background_task(self._animate())
+                )
         self.session.cancel()
         await asyncio.gather(*self._tasks)
         if self.session.turns:
