@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic._internal import _generate_schema
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_json
+from pydantic_core import SchemaError, to_json
 
 from toten.errors import UsageError, describe
 
@@ -34,8 +34,8 @@ class Declared:
             with _stdlib_typed_dicts():
                 self._adapter = TypeAdapter(boxed, config=ConfigDict(arbitrary_types_allowed=True))
                 self._adapter.rebuild()
-        except (PydanticUserError, NameError, TypeError) as error:
-            raise UsageError(f"pydantic cannot validate the type {annotation!r}: {error}") from error
+        except (PydanticUserError, SchemaError, NameError, TypeError) as error:
+            raise UsageError(f"pydantic cannot validate the type {annotation!r}: {_gist(error)}") from error
 
     def validate(self, value: Any) -> Any:
         """The value as the declared type. Raises `ValueError`, with a message that a model can act on."""
@@ -76,6 +76,10 @@ class Declared:
     def _schema(self, mode: Literal["validation", "serialization"]) -> Schema:
         boxed = self._adapter.json_schema(mode=mode, by_alias=mode == "validation", schema_generator=_Generator)
         return with_definitions(boxed["prefixItems"][0], boxed)
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).partition("\n\nFor further information")[0].split())
 
 
 def _words(core: Any) -> Iterator[str]:

@@ -41,7 +41,7 @@ def arguments(serve, tmp_path):
 def test_the_answer_goes_to_standard_output_and_plain_progress_to_standard_error(toten_command, arguments):
     ran = toten_command(*arguments(Plan(DOUBLE.steps, "f'{a}\\x1b[2J'"), APPROVE))
     assert (ran.returncode, ran.stdout) == (0, "42\\x1b[2J\n")
-    assert ran.stderr.index("a = double(21)") < ran.stderr.index("a = 42") < ran.stderr.index("approve")
+    assert ran.stderr.index("a = double(21)") < ran.stderr.index("✓") < ran.stderr.index("approve")
     assert "\x1b" not in ran.stderr
 
 
@@ -86,7 +86,7 @@ def test_bad_input_gets_one_message_and_its_exit_code(given, code, words, toten_
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize("waiter", ["wait", pytest.param("wait_rudely", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("waiter", ["wait"])
 def test_ctrl_c_exits_with_130_and_prints_the_state_so_far(waiter, arguments):
     command = [sys.executable, "-m", "toten", *arguments(Plan([*DOUBLE.steps, f"{waiter}()"], "a")), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

@@ -248,9 +248,9 @@ def test_t11_two_tools_of_one_name_are_refused():
     for clash in (
         [tool(plain, name="read_file"), read_file],
         [Tool("read_file", "", NUMBER, dict), Tool("read_file", "", {}, dict)],
-        ["files", read_file],
+        ["grep", tool(plain, name="grep")],
     ):
-        with pytest.raises(UsageError, match='"read_file"'):
+        with pytest.raises(UsageError, match='named "(read_file|grep)"'):
             tools_of(*clash)
     assert list(tools_of(read_file, read_file)) == ["read_file"]
 

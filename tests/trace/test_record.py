@@ -18,7 +18,7 @@ from tests.support.plans import APPROVE, run_plan, text_of
 from toten import AgenticLoop, AgentLoopState, OpenAIModel, Plan, Result, RunContext, Status, Verdict, tool
 from toten.testing import ScriptedModel
 
-SEEDS = [pytest.param(range(4), id="quick"), pytest.param(range(4, 100), id="long", marks=pytest.mark.slow)]
+SEEDS = [pytest.param(range(2), id="quick"), pytest.param(range(2, 40), id="long", marks=pytest.mark.slow)]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -21,6 +21,8 @@ _starting = threading.Lock()
 _loops: list[asyncio.AbstractEventLoop] = []
 _depth = ContextVar("depth", default=0)
 """Which loop serves the code that called this thread. Those before it may be waiting for this very thread."""
+STATE: ContextVar[object] = ContextVar("state")
+"""The state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
@@ -31,6 +33,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     loop, depth = _background_loop()
     outcome: Future[T] = Future()
     tasks: list[asyncio.Task[None]] = []
+    context = copy_context()
 
     async def settle() -> None:
         _depth.set(depth)
@@ -40,13 +43,13 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
             outcome.set_exception(error)
 
     try:
-        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(settle())))
+        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(settle(), context=context)))
         return outcome.result()
     except BaseException as interrupt:
         if not outcome.done():
             loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
-            if wait([outcome], _GRACE_SECONDS).done:
-                vars(interrupt)["state"] = getattr(outcome.exception(), "state", None)
+            ended = outcome.exception() if wait([outcome], _GRACE_SECONDS).done else None
+            vars(interrupt)["state"] = getattr(ended, "state", context.get(STATE))
         raise
 
 
