@@ -250,3 +250,10 @@ def test_a_mark_passes_from_a_subagent_to_later_turns(send, sent):
     session = AgenticLoop(model, [helper(Plan(["x = inbox()"], "x"), tools=[inbox]), send], critic=None).session()
     assert session.prompt("Read my mail").done
     assert (session.prompt("Thanks").status, sent) == (Status.PAUSED, [])
+
+
+def test_a_subagent_streams_its_replies_only_when_someone_listens():
+    inner = helper()
+    loop_of(DELEGATE, tools=[inner]).run("Go")
+    loop_of(DELEGATE, tools=[inner], on_event=lambda event: None).run("Go")
+    assert [request.wants_deltas for request in inner.model.requests] == [False, True]

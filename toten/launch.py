@@ -18,7 +18,8 @@ from toten.run import threads
 from toten.run.answer import AnswerStream
 from toten.run.context import RunContext
 from toten.run.given import WHOLE, Binding, Context, capture_context
-from toten.run.journal import Journal
+from toten.run.journal import Journal, Listener
+from toten.run.nest import Nest
 from toten.run.run import Run
 from toten.run.runtime import Runtime
 from toten.run.stops import LimitReached, Paused, Stopped
@@ -78,7 +79,7 @@ def begin(
         review_plans=setup.policy.review_plans,
         labels=dict(labels or {}),
     )
-    journal = Journal.begin(started, setup.store, setup.listeners, setup.redact)
+    journal = Journal.begin(started, *_outlets(setup, parent), setup.redact)
     run = _run(setup, journal, started, deps, parent)
     _bind_context(run, {name: entry.data for name, entry in entries.items()})
     run.journal.record(started)
@@ -102,7 +103,7 @@ def take_up(
         raise UsageError(f"Cannot resume: these tools are missing or have other schemas now: {', '.join(changed)}")
     if started.output_schema != (setup.output.input_schema if setup.output else None):
         raise UsageError("Cannot resume: pass the output_type that the run began with")
-    journal = Journal.reopen(state, setup.store, setup.listeners, setup.redact)
+    journal = Journal.reopen(state, *_outlets(setup, parent), setup.redact)
     run = _run(setup, journal, started, deps, parent)
     run.decisions.verify(decisions or {})
     if state.status is Status.APPROVED:
@@ -114,6 +115,14 @@ def take_up(
     at_hand = {name: entry.data for name, entry in capture_context(context).items()}
     _bind_context(run, at_hand or {name: _recorded_entry(run, name) for name in run.context})
     return run
+
+
+def _outlets(setup: Setup, parent: RunContext | None) -> tuple[Any, Sequence[Listener]]:
+    if parent is None:
+        return setup.store, setup.listeners
+    nest = Nest(parent.run.journal, parent.address, str(setup.name))
+    # With no listener at all, replies need not be streamed.
+    return nest, [nest.hear, *setup.listeners] if parent.run.journal.listeners else setup.listeners
 
 
 def _run(setup: Setup, journal: Journal, started: RunStarted, deps: Any, parent: RunContext | None) -> Run:

@@ -76,12 +76,8 @@ async def _run(setup: Setup, ctx: RunContext, goal: str, context: Context) -> Ag
     if parent.place.count(WITHIN) >= MAX_DEPTH:
         raise CallFailed(f"Subagents nest at most {MAX_DEPTH} deep. Do this without delegating it.")
 
-    def pass_up(event: ev.Event) -> None:
-        kind = ev.SubagentEvent if event.stored else ev.LiveSubagentEvent
-        parent.journal.record(kind.model_construct(address=ctx.address, name=call.tool, event=event))
-
     setup.require_prices(parent.root.limits)
-    setup = replace(setup, store=None, listeners=[pass_up, *setup.listeners], name=call.tool)
+    setup = replace(setup, name=call.tool)
     return await launch.drive(setup, _begin_or_take_up(setup, ctx, call, goal, context))
 
 

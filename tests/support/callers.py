@@ -4,7 +4,7 @@ from toten import AgenticLoop, AgentLoopState, Plan
 from toten.phases.task.actors import CodeActor
 from toten.testing import ScriptedModel, tool_call
 
-WAYS = ["plan step", "open step", "code", "subagent", "subagent's subagent", "subagent in an open step"]
+WAYS = ["plan step", "open step", "no planner", "code", "subagent", "subagent's subagent", "subagent in an open step"]
 
 
 def scripted(*plans, actor=()):
@@ -37,7 +37,8 @@ def calling(way, tools, *calls, **settings):
     task, delegate = Plan(['done = task("Do it")'], "done"), Plan(['done = helper(goal="Do it")'], "done")
     if way == "plan step":
         return loop_of(steps, tools=tools, **settings)
-    if way == "open step":
+    if way in ("open step", "no planner"):
+        settings |= {"planner": None} if way == "no planner" else {}
         return loop_of(task, tools=tools, replies=[tool_call(name, **given) for name, given in calls], **settings)
     if way == "code":
         code = "```python\n" + "\n".join(lines) + "\n```"

@@ -45,6 +45,8 @@ class Run:
         self.policy: Policy = policy.under(parent.policy) if parent else policy
         self.steering = Steering(journal)
         self.decisions = Decisions(journal)
+        self.effects: Any = None
+        """The gate's memory of effects, which the gates of subagents consult."""
         self.max_iterations = started.max_iterations
         self.iteration = 0
         self.instructions = ""

@@ -55,7 +55,9 @@ def _frozen(json: Any) -> Hashable:
 class Effects:
     """The successful effects of earlier plans, and how far the current plan's opening retraces the latest of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: "Effects | None" = None) -> None:
+        # A subagent that is asked again must not redo what its earlier run, or its parent, has done.
+        self._chain: list[Effects] = [self, *(parent._chain if parent else ())]
         self._earlier: list[Effect] = []
         self._positions: dict[Hashable, list[int]] = {}
         self._current: list[Effect] = []
@@ -64,9 +66,9 @@ class Effects:
         self._reused: list[Effect] = []
         self._starts: list[int] = []
         self._plan = 0
-        self._recorded: dict[str, list[tuple[float, Call]]] = {}
-        """Effects made in open steps, subagents and parents, by tool, each with the number of its plan."""
-        self._elsewhere: dict[Hashable, tuple[float, Effect]] = {}
+        self._recorded: dict[str, list[tuple[int, Call]]] = {}
+        """Effects made in open steps and subagents, by tool, each with the number of its plan."""
+        self._elsewhere: dict[Hashable, tuple[int, Effect]] = {}
         self._latest_is_elsewhere = self._overtaken = False
 
     def begin_plan(self) -> None:
@@ -80,8 +82,9 @@ class Effects:
 
     def admit(self, effect: Effect, again: bool) -> Effect | None:
         """The earlier effect whose result stands for this one, or `None` to make the call. Raises `Repeated`."""
-        self._read_records(effect.tool)
-        if not self._earlier and not self._elsewhere:
+        for each in self._chain:
+            each._read_records(effect.tool)
+        if not any(each._earlier or (each._elsewhere and each._plan > 1) for each in self._chain):
             return None
         positions = set() if again else {at for key in effect.keys for at in self._positions.get(key, ())}
         if self._opening:
@@ -94,9 +97,8 @@ class Effects:
             self.close_opening()
         if positions:
             raise _repeated(effect)
-        for key in () if again else effect.keys & self._elsewhere.keys():
-            plan, made = self._elsewhere[key]
-            if plan < self._plan:
+        for each in () if again else self._chain:
+            if made := each._made_in_an_earlier_plan(effect):
                 raise Repeated(
                     f"{effect} already ran, with the result {preview(made.value, 300)}, and was not run again. "
                     "Write again(...) around the call to repeat it on purpose."
@@ -112,11 +114,13 @@ class Effects:
             self._recorded.setdefault(call.tool, []).append((self._plan, call))
             self._latest_is_elsewhere |= counts
 
-    def inherit(self, earlier: Iterable[Call], current: Iterable[Call]) -> None:
-        """A parent's effects. Those of its current plan may be repeated, unless they are in doubt."""
-        for plan, calls in ((-1, earlier), (float("inf"), current)):
-            for call in calls:
-                self._recorded.setdefault(call.tool, []).append((plan, call))
+    def _made_in_an_earlier_plan(self, effect: Effect) -> Effect | None:
+        for key in effect.keys:
+            if key in self._positions:
+                return self._earlier[self._positions[key][-1]]
+            if key in self._elsewhere and self._elsewhere[key][0] < self._plan:
+                return self._elsewhere[key][1]
+        return None
 
     def _read_records(self, tool: Tool) -> None:
         for plan, call in self._recorded.pop(tool.name, ()):
@@ -153,11 +157,12 @@ class Effects:
 
     def is_in_doubt(self, effect: Effect) -> bool:
         """Whether the same call was made before, and may or may not have taken effect."""
-        return any(effect.keys & earlier.keys for earlier in self._unknown)
+        return any(effect.keys & earlier.keys for each in self._chain for earlier in each._unknown)
 
     def settle(self, effect: Effect) -> None:
         """A person has decided on a call that was in doubt."""
-        self._unknown = [earlier for earlier in self._unknown if not effect.keys & earlier.keys]
+        for each in self._chain:
+            each._unknown = [earlier for earlier in each._unknown if not effect.keys & earlier.keys]
 
 
 def _repeated(effect: Effect) -> Repeated:

@@ -18,7 +18,7 @@ from toten.tools.screening import Proposal, Refused
 from toten.tools.tool import Tool
 from toten.trace.events import CallFinished, CallStarted, Outcome
 from toten.trace.preview import preview
-from toten.trace.state import Call, Iteration, merged
+from toten.trace.state import Call, merged
 from toten.trace.values import Captured, capture, rebuild
 from toten.types import Pending
 
@@ -43,10 +43,9 @@ class Gate:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.effects = Effects()
+        self.effects = run.effects = Effects(run.parent and run.parent.effects)
         self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
-        self._unseen_parent = run.parent
 
     async def call(
         self, address: str, tool: Tool, arguments: Mapping[str, Any], sources: frozenset[str], again: bool = False
@@ -69,7 +68,6 @@ class Gate:
         return result
 
     async def _effect(self, call: "_Call", again: bool) -> _Ending:
-        self._learn_from_parents()
         effect = Effect(call.tool, call.proposal.written, call.address)
         try:
             earlier = self.effects.admit(effect, again)
@@ -104,16 +102,6 @@ class Gate:
             self.effects.end_opening()
         self.effects.delegated(_effects_in(call.record().within), counts=True)
         return ending
-
-    def _learn_from_parents(self) -> None:
-        """A subagent that is asked again must not redo what its earlier run, or its parent, has done."""
-        while parent := self._unseen_parent:
-            self.effects.inherit(_effects_in(_calls(parent.earlier)), _effects_in(_calls([parent.current])))
-            self._unseen_parent = parent.parent
-
-
-def _calls(iterations: Iterable[Iteration]) -> list[Call]:
-    return [call for iteration in iterations for step in iteration.steps for call in step.calls]
 
 
 def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
