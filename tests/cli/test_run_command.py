@@ -103,5 +103,5 @@ def test_ctrl_c_exits_with_130_and_prints_the_state_so_far(waiter, arguments):
 def test_starting_loads_no_heavy_library(program):
     ran = subprocess.run([sys.executable, "-X", "importtime", *program], capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "pydantic" in loaded
+    assert "toten" in loaded
     assert not loaded & {"openai", "instructor", "scipy", "numpy", "structlog", "jsonschema", "xllamacpp"}
