@@ -15,6 +15,7 @@ from toten.trace import events as ev
 from toten.trace.preview import preview
 from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState
+from toten.trace.summary import SESSION
 from toten.trace.values import Recipe
 from toten.types import Status
 
@@ -78,7 +79,9 @@ async def fork(
 
 def _forked(state: AgentLoopState, iteration: int, fresh: ev.RunStarted, keeps_context: bool) -> list[ev.Event]:
     parent = state.started
-    changes: dict[str, Any] = {"parent_run_id": state.run_id, "labels": {FORKED_AT: iteration}}
+    # The kept iterations may need their labels, but a fork is of no session, and no command set its loop up.
+    labels = {name: value for name, value in parent.labels.items() if iteration > 1 and name not in (SESSION, "command")}
+    changes: dict[str, Any] = {"parent_run_id": state.run_id, "labels": labels | {FORKED_AT: iteration}}
     changes["redacted"] = parent.redacted
     if keeps_context:
         changes |= {"context": parent.context, "context_recipes": parent.context_recipes}

@@ -27,6 +27,7 @@ _STRUCTURE = frozenset(
     type types""".split()  # noqa: SIM905
 )
 """The fields that hold a trace together, as opposed to what people, models and tools said."""
+_PLACING_LABELS = (SESSION, "run", "place", "turn", "summarises", "given")
 _WHOLE_CONTEXT = "context"
 
 
@@ -101,8 +102,8 @@ def _repairs(event: ev.Event, changes: dict[str, Any]) -> dict[str, Any]:
         if "context" in changes:
             lost = {name: Recipe(exact=False) for name in _changed_entries(event, changes["context"])}
             repairs["context_recipes"] = changes.get("context_recipes", event.context_recipes) | lost
-        if "labels" in changes and SESSION in event.labels:
-            repairs["labels"] = changes["labels"] | {SESSION: event.labels[SESSION]}
+        if "labels" in changes:
+            repairs["labels"] = changes["labels"] | {k: v for k, v in event.labels.items() if k in _PLACING_LABELS}
         return repairs
     recipe = "output_recipe" if isinstance(event, ev.RunFinished) else "recipe"
     return (
