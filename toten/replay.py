@@ -80,7 +80,9 @@ async def fork(
 def _forked(state: AgentLoopState, iteration: int, fresh: ev.RunStarted, keeps_context: bool) -> list[ev.Event]:
     parent = state.started
     # The kept iterations may need their labels, but a fork is of no session, and no command set its loop up.
-    labels = {name: value for name, value in parent.labels.items() if iteration > 1 and name not in (SESSION, "command")}
+    labels = {
+        name: value for name, value in parent.labels.items() if iteration > 1 and name not in (SESSION, "command")
+    }
     changes: dict[str, Any] = {"parent_run_id": state.run_id, "labels": labels | {FORKED_AT: iteration}}
     changes["redacted"] = parent.redacted
     if keeps_context:

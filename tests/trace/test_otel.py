@@ -72,16 +72,22 @@ def test_attributes_follow_the_conventions_and_hold_no_content(collector, serve)
     model = OpenAIModel("m", base_url=serve(REPLIES).url)
     result = collector.loop(model, [find], name="shop").run("Find Bruno.", correlation_id="order-7")
 
-    chat, (call,), (run,) = collector.named("chat m")[0], *map(collector.named, ["execute_tool find", "invoke_agent shop"])
+    chat, (call,), (run,) = (
+        collector.named("chat m")[0],
+        *map(collector.named, ["execute_tool find", "invoke_agent shop"]),
+    )
     assert (chat.kind, call.kind, run.kind) == (SpanKind.CLIENT, SpanKind.INTERNAL, SpanKind.INTERNAL)
     assert chat.attributes["gen_ai.provider.name"]
-    assert dict(chat.attributes).items() >= {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.request.model": "m",
-        "gen_ai.response.finish_reasons": ("stop",),
-        "gen_ai.usage.input_tokens": 100,
-        "gen_ai.usage.output_tokens": 10,
-    }.items()
+    assert (
+        dict(chat.attributes).items()
+        >= {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": "m",
+            "gen_ai.response.finish_reasons": ("stop",),
+            "gen_ai.usage.input_tokens": 100,
+            "gen_ai.usage.output_tokens": 10,
+        }.items()
+    )
     assert dict(call.attributes) == {
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": "find",
@@ -94,7 +100,9 @@ def test_attributes_follow_the_conventions_and_hold_no_content(collector, serve)
 
 
 def test_content_is_whole_when_asked_for_and_is_redacted(collector):
-    loop = collector.loop([Plan([], "unknown"), *REPLIES], [find], content=True, redact=lambda t: t.replace("Bruno", "B."))
+    loop = collector.loop(
+        [Plan([], "unknown"), *REPLIES], [find], content=True, redact=lambda t: t.replace("Bruno", "B.")
+    )
     loop.run("Find Bruno.")
 
     (call,), repair = collector.named("execute_tool find"), collector.named("chat scripted")[1]
@@ -112,8 +120,14 @@ def test_failures_are_marked_and_every_span_ends(collector):
     with pytest.raises(ProviderError):
         collector.loop([Plan(["a = fail()"], "a"), ProviderError("Bruno's key")], [fail]).run("Go.")
 
-    errors = {span.name: span.attributes["error.type"] for span in collector.spans if span.status.status_code is StatusCode.ERROR}
-    assert errors == {"execute_tool fail": "tool_error"} | dict.fromkeys(["chat scripted", "plan", "invoke_agent"], "failed")
+    errors = {
+        span.name: span.attributes["error.type"]
+        for span in collector.spans
+        if span.status.status_code is StatusCode.ERROR
+    }
+    assert errors == {"execute_tool fail": "tool_error"} | dict.fromkeys(
+        ["chat scripted", "plan", "invoke_agent"], "failed"
+    )
     assert not any("Bruno" in span.to_json() for span in collector.spans)
 
 
@@ -132,4 +146,8 @@ async def test_runs_at_once_and_resumed_runs_each_have_their_own_spans(collector
     await loop.aresume(stopped.state)
 
     plan, call, chat = ("plan", ("chat scripted",)), ("execute_tool find",), ("chat scripted",)
-    assert collector.tree() == [("invoke_agent", plan), ("invoke_agent", plan, call, chat), ("invoke_agent", call, chat)]
+    assert collector.tree() == [
+        ("invoke_agent", plan),
+        ("invoke_agent", plan, call, chat),
+        ("invoke_agent", call, chat),
+    ]

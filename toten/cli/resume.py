@@ -30,10 +30,14 @@ _NEVER_PUT_TO_AN_APPROVER = ("unknown_outcome", "lost_value")
 
 
 def resume(
-    run: Annotated[str, Argument(help="A run's id or a prefix of it, a correlation id, a saved file, or last.")] = "last",
+    run: Annotated[
+        str, Argument(help="A run's id or a prefix of it, a correlation id, a saved file, or last.")
+    ] = "last",
     allow: Annotated[Repeated, Option(metavar="ID", help="Make a pending call, or make it again.")] = None,
     deny: Annotated[Repeated, Option(metavar="ID[=REASON]", help="Fail a pending call.")] = None,
-    edit: Annotated[Repeated, Option(metavar="ID=JSON", help="Make a pending call with these arguments changed.")] = None,
+    edit: Annotated[
+        Repeated, Option(metavar="ID=JSON", help="Make a pending call with these arguments changed.")
+    ] = None,
     result: Annotated[Repeated, Option(metavar="ID=VALUE", help="Give a pending call's result: JSON, or text.")] = None,
     approve: options.Approve = None,
     max_iterations: Annotated[int | None, Option(min=1, help="How many plans to try in all.")] = None,
@@ -41,7 +45,9 @@ def resume(
     tools: options.Tools = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
-    trust_file: Annotated[bool, Option("--trust-file", help="Use the tools and model that a saved file names.")] = False,
+    trust_file: Annotated[
+        bool, Option("--trust-file", help="Use the tools and model that a saved file names.")
+    ] = False,
     store: options.Store = None,
     as_json: options.Json = False,
 ) -> None:
