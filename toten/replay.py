@@ -8,14 +8,15 @@ from typing import Any
 from toten import launch
 from toten.errors import TraceError, UsageError
 from toten.phases.setup import Setup
+from toten.phases.templated import LABEL as TEMPLATE
 from toten.result import AgentLoopResult
 from toten.run.given import Context
 from toten.run.stops import Stopped
+from toten.session import recall
 from toten.trace import events as ev
 from toten.trace.preview import preview
 from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState
-from toten.trace.summary import SESSION
 from toten.trace.values import Recipe
 from toten.types import Status
 
@@ -73,16 +74,16 @@ async def fork(
         except Divergence as divergence:
             raise UsageError(f"Cannot keep the iterations before {iteration}; fork earlier. {divergence}") from None
     run = launch.take_up(setup, AgentLoopState.from_events(events), deps=deps)
+    recall(setup, run)
     run.names.update(fresh.names)  # a new context as it was given, and not as a record can hold it
     return await launch.drive(setup, run)
 
 
 def _forked(state: AgentLoopState, iteration: int, fresh: ev.RunStarted, keeps_context: bool) -> list[ev.Event]:
     parent = state.started
-    # The kept iterations may need their labels, but a fork is of no session, and no command set its loop up.
-    labels = {
-        name: value for name, value in parent.labels.items() if iteration > 1 and name not in (SESSION, "command")
-    }
+    # No command set the fork's loop up, and a template's plan belongs to the first iteration.
+    dropped = ("command", TEMPLATE) if iteration == 1 else ("command",)
+    labels = {name: value for name, value in parent.labels.items() if name not in dropped}
     changes: dict[str, Any] = {"parent_run_id": state.run_id, "labels": labels | {FORKED_AT: iteration}}
     changes["redacted"] = parent.redacted
     if keeps_context:
@@ -103,11 +104,12 @@ def _output_schema(setup: Setup) -> dict[str, Any] | None:
 async def _audit(setup: Setup, events: Sequence[ev.Event], auditor: "_Auditor", deps: Any) -> AgentLoopResult[Any]:
     state = AgentLoopState.from_events(map(_at_face_value, events))
     resumed = (event.max_iterations for event in events if isinstance(event, ev.RunStarted | ev.RunResumed))
-    setup = replace(_offline(setup), max_iterations=[*resumed][-1])
-    run = launch.take_up(setup, state, deps=deps)
+    offline = replace(_offline(setup), max_iterations=[*resumed][-1])
+    run = launch.take_up(offline, state, deps=deps)
+    recall(offline, run, setup.store)
     run.journal.auditor = auditor
     try:
-        result = await launch.drive(setup, run)
+        result = await launch.drive(offline, run)
     except TraceError as error:
         raise auditor.explain(error) from None
     auditor.conclude()
