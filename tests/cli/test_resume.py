@@ -69,7 +69,9 @@ def test_l03_a_killed_command_resumes_with_its_own_tools_model_and_folder(shop):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("flags", "ledger"), [(["--allow", "1/2"], "1223"), (["--edit", '1/2={"amount": 9}'], "1293")], ids=["allow", "edit"]
+    ("flags", "ledger"),
+    [(["--allow", "1/2"], "1223"), (["--edit", '1/2={"amount": 9}'], "1293")],
+    ids=["allow", "edit"],
 )
 def test_a_call_in_doubt_waits_for_its_own_decision(shop, flags, ledger):
     assert shop.run(fuse=signal.SIGINT).returncode == 130

@@ -21,7 +21,10 @@ class Superseded(TraceError):
         super().__init__(run_id)
 
     def __str__(self) -> str:
-        return f"Run {self.args[0]} has another owner, or was deleted, so this process has stopped working on it"
+        return (
+            f"Run {self.args[0]} has gone on under another owner, or was deleted, so this process has stopped. "
+            "To take the run over, resume it by its id."
+        )
 
 
 class Store(ABC):
