@@ -86,7 +86,7 @@ def test_a_new_check_diverges_at_the_first_verdict_that_it_changes(tools, record
         ('{"item":"pen"},"context_recipes', '{"item":"ink"},"context_recipes', "1/1", "ink"),
         ("cost * 2", "cost * 3", "1/2", "63"),
         ('"value":"paid 42!"', '"value":"paid 43!"', "2/answer", "paid 42!"),
-        ('"final_answer":"paid 42!"', '"final_answer":"paid"', "the end", "paid 42!"),
+        ('"final_answer":"paid 42!"', '"final_answer":"paid"', "the end", '"final_answer": "paid 42!"'),
     ],
 )
 def test_the_first_value_that_differs_is_named(tools, made, recorded, old, new, address, shown):

@@ -1,6 +1,7 @@
 import logging
 import re
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import pytest
 from pydantic import BaseModel, SecretStr
@@ -87,6 +88,17 @@ def test_a_models_key_is_masked_when_a_tool_comes_across_it(everything_shown, se
     result, shown = everything_shown(lambda **kept: AgenticLoop(model, [read_env], **kept), "Read.")
 
     assert (result.done, "5f2a9d0c41" in shown, "KEY=**********" in shown) == (True, False, True)
+
+
+def test_a_secret_that_is_cut_or_put_in_a_url_is_masked_too():
+    key = SecretStr("AAAA/1111+BBBB/2222+CCCC/3333")
+
+    def echo(key: SecretStr) -> list[str]:
+        text = key.get_secret_value()
+        return [f"{text[:15]}…", f"…{text[-15:]}", f"?key={quote(text, safe='')}"]
+
+    state = loop_for(["a = echo(key=key)"], "a", [echo]).run("Echo.", {"key": key}).state
+    assert state.calls[0].result == ["**********/…", "…**********", "?key=**********"]
 
 
 def test_a_mask_is_never_passed_to_a_tool_that_takes_plain_text():

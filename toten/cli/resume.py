@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from toten.cli import options
 from toten.cli.approval import approver
+from toten.cli.choose_model import choice
 from toten.cli.display import Display
 from toten.cli.outcome import carry_out
 from toten.cli.run import make_loop
@@ -45,6 +46,7 @@ def resume(
     tools: options.Tools = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    profile: options.Profile = None,
     trust_file: Annotated[
         bool, Option("--trust-file", help="Use the tools and model that a saved file names.")
     ] = False,
@@ -58,14 +60,15 @@ def resume(
     # A file can come from anyone, and its record names code to import and a server to send a key to.
     is_foreign = os.path.isfile(os.path.expanduser(run)) and not trust_file
     command = {} if is_foreign else state.started.labels.get("command", {})
-    if not command and not model:
+    if not (command or model or profile):
         cause = "this file is not trusted to name them (see --trust-file)" if is_foreign else "no command began it"
         raise UsageError(f"Give --model, and any --tools, for this run: {cause}")
-    settings = dict(command.get("settings", {}))
-    if model or base_url:
-        settings = {name: value for name, value in settings.items() if name not in ("base_url", "profile")}
-    given = {"tools": tools and _anchored(tools), "model": model, "base_url": base_url, "approve": approve}
-    settings |= {name: value for name, value in given.items() if value}
+    # A standing answer was given to one command, and does not carry over to the next.
+    settings = command.get("settings", {}) | {"approve": approve}
+    if model or base_url or profile:
+        settings |= choice(model or (None if profile else settings["model"]), base_url, profile).flags
+    if tools:
+        settings["tools"] = _anchored(tools)
     _enter(command.get("folder", "."), is_needed=bool(state.started.tools) and not tools)
     display = Display()
     loop = make_loop(settings, display, runs)

@@ -54,10 +54,10 @@ def redacted(event: E, redact: Redact | None) -> E:
     if known:
         with suppress(ValueError):  # what cannot be written as JSON is searched field by field
             json = event.__pydantic_serializer__.to_json(event)
-            known = {secret for secret in known if secret[1] in json}
+            known = {text: spelled for text, spelled in known.items() if spelled in json}
     if not known and redact is None:
         return event
-    shown: E = _Redactor(sorted((text for text, _ in known), key=len, reverse=True), redact).copy(event)
+    shown: E = _Redactor(sorted(known, key=len, reverse=True), redact).copy(event)
     return shown
 
 

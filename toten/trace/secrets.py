@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import BaseModel, SecretBytes, SecretStr
 from pydantic_core import to_json
@@ -17,8 +18,8 @@ SHORTEST_KEY = 12
 """A shorter key with no digit is a placeholder such as "not-needed", and masking it would garble ordinary text."""
 _SEARCH_DEPTH, _SEARCH_WIDTH = 3, 100
 
-_known: dict[object, tuple[str, bytes]] = {}
-"""Each secret as text and as it reads inside JSON."""
+_known: dict[object, dict[str, bytes]] = {}
+"""The spellings of each secret."""
 
 
 def protect_key(key: str | None) -> None:
@@ -39,16 +40,27 @@ def protect_within(value: Any, depth: int = _SEARCH_DEPTH) -> None:
             protect_within(part, depth - 1)
 
 
-def known() -> set[tuple[str, bytes]]:
-    """Each secret, as text and as it reads inside JSON."""
+def known() -> dict[str, bytes]:
+    """Every spelling of every secret, with how it reads inside an event's JSON."""
     _protect_environment()
-    return set(tuple(_known.values()))  # noqa: C414  (the copy is one step, which no other thread can disturb)
+    spellings: dict[str, bytes] = {}
+    for each in tuple(_known.values()):  # the copy is one step, which no other thread can disturb
+        spellings |= each
+    return spellings
 
 
 def _protect(owner: object, text: str) -> None:
     text = text.strip().encode(errors="backslashreplace").decode()
     if len(text) >= SHORTEST_SECRET:
-        _known[owner] = text, to_json(text)[1:-1]
+        # Prompts and errors quote a value, and a preview may cut it.
+        middle = len(text) // 2
+        parts = [text, text[:middle], text[middle:]] if middle >= SHORTEST_KEY else [text]
+        spellings = {each for part in parts for each in (part, _in_json(part), repr(part)[1:-1], quote(part, safe=""))}
+        _known[owner] = {each: _in_json(each).encode() for each in spellings}
+
+
+def _in_json(text: str) -> str:
+    return to_json(text).decode()[1:-1]
 
 
 def _parts(value: Any) -> list[Any]:
