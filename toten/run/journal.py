@@ -9,10 +9,16 @@ from toten.trace.events import CallStarted, Event, RunStarted, innermost
 from toten.trace.logs import log_event
 from toten.trace.redaction import Redact, RedactedState, must_be_redone, redacted, require_resumable, unredacted
 from toten.trace.state import AgentLoopState, Fold
-from toten.trace.store import Store
 
 E = TypeVar("E", bound=Event)
 Listener = Callable[[Event], object]
+
+
+class Keeper(Protocol):
+    """Where a journal's events go: a store or, for a subagent, the journal of the run above."""
+
+    def writer(self, earlier: Sequence[Event], /) -> Listener:
+        """A function that keeps each further event of a run that has these so far."""
 
 
 class Auditor(Protocol):
@@ -31,7 +37,7 @@ class Auditor(Protocol):
 class Journal:
     """Stamps events, stores them, folds them into `state`, and tells the listeners."""
 
-    def __init__(self, fold: Fold, store: Store | None, listeners: Sequence[Listener], redact: Redact | None) -> None:
+    def __init__(self, fold: Fold, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None) -> None:
         self.state: AgentLoopState = fold.state
         self.listeners = list(listeners)
         self.auditor: Auditor | None = None
@@ -45,14 +51,14 @@ class Journal:
 
     @staticmethod
     def begin(
-        started: RunStarted, store: Store | None, listeners: Sequence[Listener], redact: Redact | None = None
+        started: RunStarted, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
     ) -> "Journal":
         """The journal of a new run. Its first event is still to be recorded."""
         return Journal(Fold(started), store, listeners, redact)
 
     @staticmethod
     def reopen(
-        state: AgentLoopState, store: Store | None, listeners: Sequence[Listener], redact: Redact | None = None
+        state: AgentLoopState, store: Keeper | None, listeners: Sequence[Listener], redact: Redact | None = None
     ) -> "Journal":
         """A journal that carries on from a copy of `state`. The store gets any of its events that it lacks."""
         require_resumable(state := unredacted(state))

@@ -14,6 +14,7 @@ from pydantic import Field, SecretBytes, SecretStr
 from pydantic_core import to_json
 
 from toten.declared import Declared, declare
+from toten.errors import TraceError, describe
 from toten.files import File
 from toten.trace.plain import Simplifier, StandIn, in_order, original, plain
 from toten.types import Data
@@ -62,8 +63,11 @@ def rebuild(json: Any, recipe: Recipe | None, declared: Declared | None = None) 
     """The plain data that `capture` gave. It holds stand-ins with no original unless the recipe is exact."""
     if recipe is None:
         return json
-    value = _decode(json, recipe)
-    return plain(declared.validate(value) if recipe.declared and declared else value)
+    try:
+        value = _decode(json, recipe)
+        return plain(declared.validate(value) if recipe.declared and declared else value)
+    except (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError) as error:
+        raise TraceError(f"A value in the trace cannot be rebuilt: {describe(error)}") from None
 
 
 def fit(data: Any, validate: Callable[[Any], T]) -> T:
