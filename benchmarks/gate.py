@@ -3,8 +3,7 @@
 import asyncio
 import time
 
-from toten import AgenticLoop, Plan, tool
-from toten.run.policy import Hooks, Trust
+from toten import AgenticLoop, Hooks, Plan, Trust, tool
 from toten.testing import ScriptedModel
 
 

@@ -7,6 +7,7 @@ from tests.support.callers import calling, every_call, helper, loop_of, saved
 from toten import (
     AgenticLoop,
     Allow,
+    Hooks,
     Limits,
     Plan,
     Reply,
@@ -18,7 +19,6 @@ from toten import (
     events,
     tool,
 )
-from toten.run.policy import Hooks
 from toten.subagent import MAX_DEPTH
 from toten.testing import ScriptedModel, tool_call
 

@@ -2,9 +2,22 @@ import pytest
 from pydantic import SecretStr
 
 from tests.support.callers import WAYS, calling, every_call, helper, loop_of, saved
-from toten import Allow, Deny, Edit, Message, Plan, Result, RunContext, Status, TotenError, UsageError, events, tool
-from toten.run.policy import Hooks
-from toten.types import Continue
+from toten import (
+    Allow,
+    Continue,
+    Deny,
+    Edit,
+    Hooks,
+    Message,
+    Plan,
+    Result,
+    RunContext,
+    Status,
+    TotenError,
+    UsageError,
+    events,
+    tool,
+)
 
 PAY = ("pay", {"amount": "30"})
 

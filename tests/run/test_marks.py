@@ -3,9 +3,7 @@
 import pytest
 
 from tests.support.callers import every_call, helper, loop_of, saved
-from toten import AgenticLoop, Allow, Plan, RunContext, Status, Tool, UsageError, Verdict, tool
-from toten.phases.task.actors import CodeActor
-from toten.run.policy import Trust
+from toten import AgenticLoop, Allow, CodeActor, Plan, RunContext, Status, Tool, Trust, UsageError, Verdict, tool
 from toten.testing import ScriptedModel, tool_call
 
 PAGE = "https://blog.example/post"

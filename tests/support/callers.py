@@ -1,7 +1,6 @@
 """The ways in which a model can come to call a tool, each as a loop whose model writes the same call."""
 
-from toten import AgenticLoop, AgentLoopState, Plan
-from toten.phases.task.actors import CodeActor
+from toten import AgenticLoop, AgentLoopState, CodeActor, Plan
 from toten.testing import ScriptedModel, tool_call
 
 WAYS = ["plan step", "open step", "no planner", "code", "subagent", "subagent's subagent", "subagent in an open step"]

@@ -11,8 +11,7 @@ import pytest
 from pydantic import SecretStr
 
 from tests.support.callers import WAYS, calling, every_call, loop_of, saved
-from toten import Allow, Deny, Edit, Plan, Result, RunContext, Status, TotenError, UsageError, events, tool
-from toten.tools.ask_user import ask_user
+from toten import Allow, Deny, Edit, Plan, Result, RunContext, Status, TotenError, UsageError, ask_user, events, tool
 
 REFUND = ("refund", {"order": 7, "amount": 30})
 
