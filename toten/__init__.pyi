@@ -2,6 +2,8 @@ from .errors import ProviderError as ProviderError
 from .errors import TotenError as TotenError
 from .errors import TraceError as TraceError
 from .errors import UsageError as UsageError
+from .evals import compare as compare
+from .evals import evaluate as evaluate
 from .files import File as File
 from .loop import AgenticLoop as AgenticLoop
 from .messages import Message as Message
@@ -43,7 +45,9 @@ from .tools.tool import Tool as Tool
 from .trace import events as events
 from .trace.state import AgentLoopState as AgentLoopState
 from .trace.store import RunFilter as RunFilter
+from .trace.store import RunSummary as RunSummary
 from .trace.store import Store as Store
+from .trace.stores import find_run as find_run
 from .trace.stores import open_store as open_store
 from .types import Allow as Allow
 from .types import Continue as Continue

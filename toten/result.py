@@ -5,6 +5,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState
 from toten.types import Pending, Status, Usage
 
@@ -28,13 +29,13 @@ class AgentLoopResult(Generic[Output]):
     @property
     def draft(self) -> Any:
         """When not done, the last answer that was not approved."""
-        answers = [iteration.answer for iteration in self.state.iterations if iteration.answered]
+        answers = [iteration.answer for iteration in unredacted(self.state).iterations if iteration.answered]
         return answers[-1] if answers and not self.done else None
 
     @property
     def pending(self) -> list[Pending]:
         """When paused, the calls that wait for a person."""
-        return self.state.pending
+        return unredacted(self.state).pending
 
     @property
     def usage(self) -> Usage:
