@@ -5,8 +5,7 @@ The first run pauses and exits. The second finds it in refunds.db, in the curren
 
 import sys
 
-from toten import AgenticLoop, Allow, Deny, Status, tool
-from toten.trace.store import RunFilter
+from toten import AgenticLoop, Allow, Deny, RunFilter, Status, tool
 
 TOTALS = {1042: 180.0}
 

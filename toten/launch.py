@@ -14,11 +14,11 @@ from toten.phases.critic import Critic, Ending
 from toten.phases.setup import Setup
 from toten.phases.templated import planner_for
 from toten.result import AgentLoopResult
-from toten.run import threads
+from toten.run import blocking, threads
 from toten.run.answer import AnswerStream
 from toten.run.context import RunContext
 from toten.run.given import WHOLE, Binding, Context, capture_context
-from toten.run.journal import Journal, Listener
+from toten.run.journal import Journal, Keeper, Listener
 from toten.run.nest import Nest
 from toten.run.run import Run
 from toten.run.runtime import Runtime
@@ -117,7 +117,7 @@ def take_up(
     return run
 
 
-def _outlets(setup: Setup, parent: RunContext | None) -> tuple[Any, Sequence[Listener]]:
+def _outlets(setup: Setup, parent: RunContext | None) -> tuple[Keeper | None, Sequence[Listener]]:
     if parent is None:
         return setup.store, setup.listeners
     nest = Nest(parent.run.journal, parent.address, str(setup.name))
@@ -156,8 +156,10 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
     if run.state.status is Status.APPROVED:
         return _approved_before(setup, run)
     pending: list[Pending] = []
-    if run.journal.listeners and not run.parent:
-        AnswerStream.follow(run.journal)
+    if not run.parent:
+        blocking.STATE.set(lambda: run.journal.trace)
+        if run.journal.listeners:
+            AnswerStream.follow(run.journal)
     try:
         ending = await _within_time(setup, run, work)
     except Stopped as stop:

@@ -11,6 +11,7 @@ from typing_extensions import TypeForm
 from toten import launch, replay
 from toten.declared import declare
 from toten.errors import UsageError
+from toten.models.model import Model
 from toten.models.named import ModelLike, as_model
 from toten.phases.setup import Check, Instructions, Setup
 from toten.phases.task.actors import OpenActor, ToolActor
@@ -102,10 +103,10 @@ class AgenticLoop(Generic[Output]):
         self.description = description
         open_actor = actor if isinstance(actor, OpenActor) else ToolActor(None if actor is _Default.MODEL else actor)
         self._setup = Setup(
-            planner=self.model if planner is _Default.MODEL else None if planner is None else as_model(planner),
+            planner=self._model_for(planner),
             actor=self.model if open_actor.model is None else as_model(open_actor.model),
             open_actor=open_actor,
-            critic=self.model if critic is _Default.MODEL else None if critic is None else as_model(critic),
+            critic=self._model_for(critic),
             toolset=self.tools.snapshot,
             instructions=instructions,
             output=None if output_type is None else declare(output_type),
@@ -126,6 +127,9 @@ class AgenticLoop(Generic[Output]):
             correlation_id=correlation_id,
             name=name,
         )
+
+    def _model_for(self, role: ModelLike | _Default | None) -> Model | None:
+        return self.model if role is _Default.MODEL else None if role is None else as_model(role)
 
     @property
     def store(self) -> Store | None:
@@ -177,7 +181,7 @@ class AgenticLoop(Generic[Output]):
         running.add_done_callback(lambda _: events.put_nowait(None))
         try:
             while event := await events.get():
-                if isinstance(event, RunFinished) and event.run_id == run.state.run_id:
+                if isinstance(event, RunFinished):
                     event = event.model_copy(update={"result": await running})
                 yield event
             await running

@@ -64,7 +64,9 @@ def run(
     carry_out(work, display, as_json, store, dry_run)
 
 
-def make_loop(settings: Mapping[str, Any], display: Display | None, store: StoreLike | None, **overrides: Any) -> AgenticLoop:
+def make_loop(
+    settings: Mapping[str, Any], display: Display | None, store: StoreLike | None, **overrides: Any
+) -> AgenticLoop:
     """The loop for a command's flags, which a run records so that `toten resume` can make it again.
 
     The model's flags are those of `choice(...).flags`, and `overrides` go to `AgenticLoop` as they are.
@@ -74,7 +76,7 @@ def make_loop(settings: Mapping[str, Any], display: Display | None, store: Store
         from toten.tools.runtimes.named import named_runtime
 
         runtime = named_runtime(settings.get("runtime"), settings.get("workspace"))
-    given = {
+    given: dict[str, Any] = {
         "instructions": settings.get("instructions") or "",
         "max_iterations": settings.get("max_iterations") or 6,
         "approve": approver(settings.get("approve"), display),

@@ -97,8 +97,11 @@ def _documentation(function: Any) -> tuple[str, dict[str, str]]:
 
     parsed = docstring_parser.parse(text)
     parts = [parsed.short_description, parsed.long_description]
-    if parsed.returns and parsed.returns.description:
-        parts.append(f"Returns: {parsed.returns.description}")
+    for section in parsed.meta:
+        if not isinstance(section, docstring_parser.DocstringParam):
+            body = "\n".join(filter(None, [getattr(section, "snippet", None), section.description]))
+            raised = section.type_name if isinstance(section, docstring_parser.DocstringRaises) else None
+            parts.append(body and f"{section.args[0].capitalize()}{f' {raised}' if raised else ''}: {body}")
     return "\n".join(filter(None, parts)), {each.arg_name: each.description or "" for each in parsed.params}
 
 
@@ -106,9 +109,12 @@ def _returns(signature: Signature) -> Declared | None:
     if "return" not in signature.hints:
         return None
     hint = signature.hints["return"]
-    origin = get_origin(hint)
+    origin, arguments = get_origin(hint), get_args(hint) or (Any,)
     if isinstance(origin, type) and issubclass(origin, Awaitable):
-        hint = get_args(hint)[-1]
+        hint = arguments[-1]
     elif isinstance(origin, type) and issubclass(origin, Iterator | AsyncIterable):
-        hint = list[get_args(hint)[0]]  # type: ignore[misc]
-    return declare(hint)
+        hint = list[arguments[0]]  # type: ignore[valid-type]
+    try:
+        return declare(hint)
+    except UsageError:  # a result of unknown type is still a result
+        return None

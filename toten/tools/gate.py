@@ -43,7 +43,7 @@ class Gate:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.effects = run.effects = Effects(run.parent and run.parent.effects)
+        self.effects = run.effects = Effects(run.parent.effects if run.parent else None)
         self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
 
