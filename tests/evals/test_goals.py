@@ -100,6 +100,16 @@ def test_yaml_values_stay_as_typed_and_a_blank_is_not_a_null(load):
     assert [goal.expected for goal in goals] == [*typed[:4], Goal("").expected, None, 12]
 
 
+def test_a_column_with_decimal_commas_is_read_that_way_throughout(load):
+    goals = load("csv", "goal;expected\na;1,5\nb;14.899\nc;1,234\nd;Oslo, Norway\n")
+    assert [goal.expected for goal in goals] == ["1.5", "14899", "1.234", "Oslo, Norway"]
+
+
+@pytest.mark.parametrize("suffix", TEXTS)
+def test_a_code_fence_around_the_file_changes_nothing(load, suffix):
+    assert load(suffix, f"```{suffix}\n{TEXTS[suffix]}\n```\n") == GOALS
+
+
 def test_any_iterable_serves():
     assert load_goals(iter(OBJECTS)) == load_goals(GOALS) == GOALS
     frame = pandas.DataFrame([{"goal": "a", "expected": 1}, {"goal": "b"}])
@@ -158,7 +168,11 @@ def test_a_templates_column_is_numbers_only_if_all_of_it_is(load):
         ("csv", "id,goal\n1,a\n1,b\n", 'line 3, has the id "1", as does .* line 2'),
         ("csv", "goal\na\ncafé\n".encode("cp1252"), "line 3, is not UTF-8 text; .*--encoding"),
         ("csv", "goal\n", "has no goals"),
-        ("jsonl", '{"goal": "a"}\n\n{"goal": "b",}\n', "line 3, is not one JSON value"),
+        ("csv", "goal,expected\na,1\nb,2\nTotal,3\n", "line 4, is a total"),
+        ("csv", "goal,expected\na,1\nb,(15)\n", "line 3, .*write -15"),
+        ("csv", "goal;expected\na;1,234\n", "line 2, .*write 1234 or 1.2340"),
+        ("csv", "goal,expected\na,#DIV/0!\n", "line 2, .*#DIV/0!"),
+        ("jsonl", '{"goal": "a"}\n\n{"goal": "b",}\n', "line 3, is not one JSON value: remove the comma"),
         ("jsonl", '{"goal": "\\ud800"}', "line 1, holds half of a surrogate pair"),
         ("jsonl", '{"goal": "a", "goal": "b"}', "given twice"),
         ("jsonl", '{"goal": 7}', "line 1, has '7' as its goal"),

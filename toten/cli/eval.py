@@ -113,7 +113,7 @@ def eval(
             fresh=fresh,
             retry_errors=retry_errors,
             fresh_tools=parts.named(fresh_tools) if fresh_tools else None,
-            approve=approve and ("allow" if approve == "allow" else "deny"),
+            approve=approve.value if approve else None,
             store=store,
             # With these, `toten resume` can make the loop again for a row that paused.
             labels={} if loop else {"command": {"folder": os.getcwd(), "settings": settings}},

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -53,7 +54,8 @@ class Goal:
         """A digest of what is asked. A template's wording is no part of it, so two wordings can be compared."""
         context = capture(self.context)
         files = [vars(file) for file in context.recipe.files] if context.recipe else []
-        return digest(self.goal if self.values is None else capture(self.values).json, context.json, files)
+        asked = unicodedata.normalize("NFKC", self.goal) if self.values is None else capture(self.values).json
+        return digest(asked, context.json, files)
 
 
 Goals = str | PathLike[str] | Iterable[str | Goal | Mapping[str, Any]]
@@ -79,7 +81,7 @@ def load_goals(
     sheet: str | None = None,
     template: Template[Any] | None = None,
 ) -> list[Goal]:
-    """Goals from a file or an iterable, each with an id of its own. `columns` maps a field to the column that has it."""
+    """Goals from a file or an iterable, each with an id of its own. `columns` maps fields to columns."""
     inputs = ["goal"] if template is None else template.placeholders
     names = list(dict.fromkeys([*inputs, *FIELDS[1:]]))
     if unknown := [name for name in columns or () if name not in names]:
@@ -94,7 +96,8 @@ def load_goals(
                 f"Cannot tell how to read {str(goals)[:200]}; a file of goals ends in {', '.join(_READERS)}"
             )
         reader.is_table = records in (tables.delimited, tables.workbook)
-        found, origin = records(Source(path, needed, list(layout.values()), encoding, sheet)), str(path)
+        values = [layout[name] for name in ["expected", *inputs] if name != "goal"]
+        found, origin = records(Source(path, needed, list(layout.values()), values, encoding, sheet)), str(path)
     else:
         found, origin = _given(goals), "The list"
     loaded = reader.read(found)

@@ -31,7 +31,7 @@ def rescore(
     A `loop` is asked only for its store and its output type.
     """
     setup = loop.setup() if loop else None
-    folder, grader = Folder(out), Grader(scorer, setup and setup.output)
+    folder, grader = Folder(out), Grader(scorer, setup.output if setup else None)
     read_results(folder.results)
     given = {} if goals is None else {goal.id: goal for goal in load_goals(goals)}
     traces = open_store(store or (setup and setup.store) or folder.store)

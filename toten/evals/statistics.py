@@ -79,7 +79,7 @@ def percentiles(values: Sequence[float], wanted: Sequence[float]) -> list[float]
 
 
 def paired_difference(differences: Sequence[Fraction]) -> Estimate:
-    """The mean change of a goal's pass rate. The interval is Agresti and Min's, which has a width even if none moved."""
+    """The mean change of a goal's pass rate. Agresti and Min's interval has a width even if no goal moved."""
     from scipy.stats import norm
 
     changes, size = [float(each) for each in differences], len(differences) + 2

@@ -24,17 +24,17 @@ def json_lines(source: Source) -> Iterator[Record]:
         try:
             yield Record(line.place, _JSON.decode(line.value))
         except (ValueError, RecursionError) as error:
-            raise UsageError(f"{line.place}, is not one JSON value: {_why(error)}") from None
+            hint = "; with one list over several lines, name the file .json" if line.value == "[" else ""
+            raise UsageError(f"{line.place}, is not one JSON value: {_why(error)}{hint}") from None
 
 
 def json_document(source: Source) -> Iterator[Record]:
+    text = source.text()
     try:
-        document = _JSON.decode(source.text())
+        document = _JSON.decode(text) if text.strip() else []
     except json.JSONDecodeError as error:
         hint = "; with one object a line, name the file .jsonl" if error.msg == "Extra data" else ""
         raise UsageError(f"{source.line(error.lineno)}, is not valid JSON: {_why(error)}{hint}") from None
-    except UsageError:
-        raise
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source.path} is not valid JSON: {_why(error)}") from None
     for number, item in enumerate(_items(source, document), 1):
@@ -61,7 +61,10 @@ def yaml_documents(source: Source) -> Iterator[Record]:
 
 def _why(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
-        return f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 20].partition("\n")[0]
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            return f"remove the comma before the {rest[0]} at column {error.colno}"
+        return f"{error.msg.removesuffix(' at')} at column {error.colno}, before {rest!r}"
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 
 

@@ -23,11 +23,12 @@ class Record:
 
 @dataclass(frozen=True)
 class Source:
-    """`needed` and `optional` are the columns by which a table's header is known."""
+    """`needed` and `optional` are the columns by which a table's header is known. `values` may hold numbers."""
 
     path: Path
     needed: Sequence[str]
     optional: Sequence[str]
+    values: Sequence[str] = ()
     encoding: str | None = None
     sheet: str | None = None
 
@@ -55,7 +56,9 @@ class Source:
             raise UsageError(f"{place}, is not {error.encoding.upper()} text; {cure}") from None
         if "\0" in text:
             raise UsageError(f"{self.line(text.count(chr(10), 0, text.index(chr(0))) + 1)}, is binary data, not text")
-        return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+        text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+        fenced = re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)  # as copied from a chat
+        return fenced[1] if fenced else text
 
 
 @lru_cache(maxsize=1024)

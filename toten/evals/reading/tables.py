@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from toten.errors import UsageError, describe
+from toten.evals.reading.cells import settled
 from toten.evals.reading.source import MAX_FILE_BYTES, Record, Source, column_key
 
 HEADER_WITHIN_ROWS = 100
@@ -28,7 +29,7 @@ def delimited(source: Source) -> Iterator[Record]:
             opening += islice(_split(source, text, delimiter), HEADER_WITHIN_ROWS)
     best = max(openings, key=lambda delimiter: max((_likeness(source, row) for row in openings[delimiter]), default=0))
     header = _header(source, openings[best] or list(islice(_split(source, text, best), 1)))
-    return _records(islice(_split(source, text, best), header, None))
+    return iter(settled(source, list(_records(islice(_split(source, text, best), header, None))), best == ";"))
 
 
 def _split(source: Source, text: str, delimiter: str) -> Iterator[_Row]:
@@ -55,7 +56,7 @@ def workbook(source: Source) -> Iterator[Record]:
     if len(fitting) > 1:
         raise UsageError(f"{source.path} has goals on the sheets {', '.join(fitting)}; choose one with --sheet")
     rows = sheets[fitting[0]] if fitting else next(filter(None, sheets.values()), [])
-    return _records(rows[_header(source, rows[:HEADER_WITHIN_ROWS]) :])
+    return iter(settled(source, list(_records(rows[_header(source, rows[:HEADER_WITHIN_ROWS]) :]))))
 
 
 class _Unreadable(str):
@@ -75,7 +76,7 @@ def _sheets(source: Source) -> dict[str, list[_Row]]:
                 if sheet.sheet_state != "visible" and sheet.title != source.sheet:
                     continue
                 for each in (sheet, twin):
-                    each.reset_dimensions()  # type: ignore[attr-defined]  # some programs save wrong ones
+                    each.reset_dimensions()  # some programs save wrong ones
                 sheets[sheet.title] = [
                     (f"{source.path}, sheet {sheet.title}, row {number}", list(map(_cell, cells, written)))
                     for number, (cells, written) in enumerate(zip(sheet.rows, twin.rows, strict=True), 1)
