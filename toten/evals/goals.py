@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -215,7 +216,7 @@ def _tags(given: Any) -> tuple[str, ...]:
     elif isinstance(given, str):
         given = re.split(r"[,;|\n]", given)
     tags = given if isinstance(given, list | tuple) else sorted(given) if isinstance(given, set) else [given]
-    return tuple(dict.fromkeys(filter(None, (str(tag).strip() for tag in tags if tag is not None))))
+    return tuple(dict.fromkeys(filter(None, (sys.intern(str(tag).strip()) for tag in tags if tag is not None))))
 
 
 def _check_data(value: Any, depth: int = 0) -> None:

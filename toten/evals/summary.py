@@ -9,6 +9,7 @@ from pydantic import Field
 from toten.evals import statistics
 from toten.evals.results import Outcome, RowResult
 from toten.evals.statistics import Estimate
+from toten.trace.values import as_text
 from toten.types import Data, Status, Usage
 
 _EXAMPLES = 5
@@ -52,7 +53,7 @@ class Cause(Data):
     cause: str
     rows: int = 0
     examples: list[str] = Field(default_factory=list, description="Some of the goals' ids.")
-    message: str = Field(default="", description="The first of these rows' final answer, or its scorer's error.")
+    message: str = Field(default="", description="What went wrong in the first of these rows.")
 
 
 class CriticReport(Data):
@@ -113,6 +114,9 @@ def summarize(results: Iterable[RowResult]) -> Summary:
 def _count_cause(causes: dict[str, Cause], name: str, result: RowResult) -> None:
     if name not in causes:
         message = result.reason if result.outcome is Outcome.JUDGE_ERROR else result.final_answer
+        if result.outcome is Outcome.FAILED and result.status is Status.APPROVED:
+            expected = "" if result.expected is None else f", and expected {as_text(result.expected)[:60]}"
+            message = f"{result.id} got {message[:80]}{expected}. {result.reason}".strip()
         causes[name] = Cause(cause=name, message=message[:500])
     cause = causes[name]
     cause.rows += 1

@@ -37,7 +37,9 @@ def _settle(key: str, records: Sequence[Record], has_semicolons: bool) -> None:
         if _SPREADSHEET_ERROR.fullmatch(cell):
             raise UsageError(f"{where} shows the error {cell}")
         if numbers and (negative := _ACCOUNTING.fullmatch(cell)):
-            raise UsageError(f"{where} has {cell}; write -{negative[1] or negative[2]} if it is negative, or drop the sign")
+            raise UsageError(
+                f"{where} has {cell}; write -{negative[1] or negative[2]} if it is negative, or drop the sign"
+            )
         if cell not in numbers or not _CONTINENTAL.fullmatch(cell):
             continue
         if is_unclear and _ENGLISH.fullmatch(cell) and re.search("[.,]", cell):

@@ -50,7 +50,7 @@ def yaml_documents(source: Source) -> Iterator[Record]:
     except yaml.MarkedYAMLError as error:
         place = source.line(error.problem_mark.line + 1 if error.problem_mark else 1)
         raise UsageError(f"{place}, is not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
+    except Exception as error:  # a value that does not fit its !!tag can raise nearly anything
         raise UsageError(f"{source.path} is not valid YAML: {_why(error)}") from None
     _refuse_runaway_aliases(source, documents, _MOST_YAML_NODES_PER_CHAR * len(text))
     items = [item for document in documents if document for item in _items(source, document)]
