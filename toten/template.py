@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from string import Formatter
 from typing import Any, Generic
+from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -156,7 +157,7 @@ class Template(Generic[Output]):
         except (ValueError, RecursionError) as error:
             why = explain(error) if isinstance(error, ValidationError) else error
             raise UsageError(f"{path} is not a saved plan, in JSON and UTF-8: {why}") from None
-        if saved.goal != self.goal:
+        if normalize("NFC", saved.goal) != normalize("NFC", self.goal):
             raise UsageError(f"The plan in {path} is for another goal: {saved.goal!r}")
         return saved.plan
 
