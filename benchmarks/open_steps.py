@@ -4,8 +4,7 @@ import asyncio
 import statistics
 import time
 
-from toten import AgenticLoop, Plan, Verdict, tool
-from toten.phases.task.actors import CodeActor, ToolActor
+from toten import AgenticLoop, CodeActor, Plan, ToolActor, Verdict, tool
 from toten.testing import ScriptedModel, tool_call
 
 

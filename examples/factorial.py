@@ -2,8 +2,7 @@
 
 import sys
 
-from toten import AgenticLoop
-from toten.phases.task.actors import CodeActor
+from toten import AgenticLoop, CodeActor
 
 
 def main(model="local"):

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from pydantic import BaseModel
 
-from toten import AgenticLoop, Limits, Plan, UsageError, tool
-from toten.phases.task.actors import CodeActor
+from toten import AgenticLoop, CodeActor, Limits, Plan, UsageError, tool
 from toten.testing import ScriptedModel
 
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 import pytest
 from pydantic import BaseModel
 
-from toten import AgenticLoop, AgentLoopState, Allow, Limits, Plan, Result, Verdict, tool
+from toten import AgenticLoop, AgentLoopState, Allow, CodeActor, Limits, Plan, Result, ToolActor, Verdict, tool
 from toten.messages import Reply
 from toten.models.failures import ContextOverflowError
 from toten.models.profiles import CAPABLE, SMALL
-from toten.phases.task.actors import CodeActor, ToolActor
 from toten.testing import ScriptedModel, ToolCall, tool_call
 
 
