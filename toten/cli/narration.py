@@ -41,6 +41,8 @@ class _Run:
     path: tuple[_Heading, ...] = ()
     steps: dict[str, str] = field(default_factory=dict)
     """The source of each step that has not ended."""
+    answer: str | None = None
+    """The answer's expression, if it works something out that no line has shown."""
     calls: dict[str, _Heading] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
@@ -153,6 +155,8 @@ class Narration:
                 self._call(run, event)
             case ev.StepFinished():
                 self._step(run, event)
+            case ev.AnswerProposed() if run.answer:
+                self._outcome(run.path, f"answer: {run.answer}", event.value, None)
             case ev.VerdictGiven(verdict=verdict):
                 style = "bold green" if verdict.decision == "approve" else "bold yellow"
                 is_routine = verdict.decision == "approve" and event.by != "critic"
@@ -169,6 +173,8 @@ class Narration:
     def _plan(self, run: _Run, event: ev.PlanWritten) -> None:
         run.steps = {step.address: step.source for step in event.steps}
         plan, is_live = event.plan, self._width and run is self._run
+        is_shown = (plan.answer or "").isidentifier() or plan.answer in run.steps.values()
+        run.answer = plan.answer if plan.steps and not is_shown and (is_live or run.path) else None
         if plan.steps or event.steps or event.iteration != 1:
             self._line(run.path, (f"Plan {event.iteration}", "bold"))
             if not (is_live or run.path):

@@ -275,11 +275,11 @@ class Session(Generic[Output]):
         return await self._queue.run(partial(self._resume, decisions, dict(options)), first=True)
 
     def compact(self, keep_last: int | None = None) -> str | None:
-        """Summarise all but the last turns now. Returns the summary, or `None` if there was nothing to summarise."""
+        """Summarise all but the last turns now. Returns the summary, or `None` if none was made."""
         return self._block(lambda: self.acompact(keep_last))
 
     async def acompact(self, keep_last: int | None = None) -> str | None:
-        """Summarise all but the last turns now. Returns the summary, or `None` if there was nothing to summarise."""
+        """Summarise all but the last turns now. Returns the summary, or `None` if none was made."""
         settings = self.compaction or Compaction()
         keep = (
             settings.keep_last

@@ -142,7 +142,7 @@ class Screen(Conversation):
             except ValueError as error:
                 self.note(str(error), "yellow")
             return False
-        if is_command or not self.session.busy:  # a steering message is shown as the run records it
+        if is_command or self.compacting or not self.session.busy:  # a steering message is shown as the run records it
             self.say(Text.assemble(("› ", "bold cyan"), (printable(line), "bold")))
         self._tasks.add(task := asyncio.create_task(self._carry_out(line)))
         task.add_done_callback(self._tasks.discard)
