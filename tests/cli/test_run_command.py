@@ -86,7 +86,7 @@ def test_bad_input_gets_one_message_and_its_exit_code(given, code, words, toten_
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize("waiter", ["wait"])
+@pytest.mark.parametrize("waiter", ["wait", pytest.param("wait_rudely", marks=pytest.mark.slow)])
 def test_ctrl_c_exits_with_130_and_prints_the_state_so_far(waiter, arguments):
     command = [sys.executable, "-m", "toten", *arguments(Plan([*DOUBLE.steps, f"{waiter}()"], "a")), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

@@ -3,12 +3,13 @@
 import asyncio
 import math
 import re
+import typing
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cache, partial
-from typing import Annotated, TypedDict
+from typing import Annotated, Protocol, TypedDict
 
 import pytest
 from annotated_types import Gt
@@ -123,6 +124,37 @@ def test_a_docstring_describes_the_tool_and_its_parameters(style):
     assert made.description.startswith("Find a city.")
     assert "called" not in made.description
     assert made.inputs["name"].description == "What it is called."
+
+
+def test_no_section_of_a_docstring_is_lost():
+    def pay(amount: int):
+        """Pay.
+
+        Args:
+            amount: In cents.
+
+        Note:
+            Never on Sundays.
+
+        Raises:
+            KeyError: When the account is closed.
+        """
+
+    description = tools_of(pay)["pay"].description
+    assert "Never on Sundays." in description
+    assert "When the account is closed." in description
+
+
+class Readable(Protocol):
+    def read(self): ...
+
+
+@pytest.mark.parametrize("annotation", [typing.Iterator, typing.Self, Readable])
+def test_a_result_type_that_has_no_schema_is_merely_unknown(annotation):
+    def get() -> annotation:
+        return [1]
+
+    assert value_of("get()[0]", tools=[get]) == 1
 
 
 def test_an_annotation_describes_a_parameter_to_the_planner():

@@ -7,7 +7,7 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
@@ -15,14 +15,14 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_GRACE_SECONDS = 0.5
+_GRACE_SECONDS = 0.4  # Ctrl-C must stop the process within a second
 _starting = threading.Lock()
 # Code on one of these loops that calls sync code must be served by the next, or it would wait on itself.
 _loops: list[asyncio.AbstractEventLoop] = []
 _depth = ContextVar("depth", default=0)
 """Which loop serves the code that called this thread. Those before it may be waiting for this very thread."""
-STATE: ContextVar[object] = ContextVar("state")
-"""The state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
+STATE: ContextVar[Callable[[], object]] = ContextVar("state")
+"""Gives the state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
@@ -49,7 +49,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         if not outcome.done():
             loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
             ended = outcome.exception() if wait([outcome], _GRACE_SECONDS).done else None
-            vars(interrupt)["state"] = getattr(ended, "state", context.get(STATE))
+            vars(interrupt)["state"] = getattr(ended, "state", None) or context.get(STATE, lambda: None)()
         raise
 
 
