@@ -1,0 +1,1 @@
+from tests.support.wire_server import wire_fixture  # noqa: F401
