@@ -7,7 +7,7 @@ from tests.support.wire_server import Whole, error, reply_of, text_of
 from toten import AgenticLoop, AgentLoopState, File, Message, Plan, ToolCall, UsageError, Verdict
 
 PNG = b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(3000)
-PDF = b"%PDF-1.7\n" + random.Random(1).randbytes(100)
+PDF = b"%PDF-1.7\n" + random.Random(1).randbytes(2000)
 
 
 def encoded(content):

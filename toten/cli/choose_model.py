@@ -56,8 +56,8 @@ def choice(name: str | None, base_url: str | None, profile: str | None = None, *
     """From the flags, the environment and the profile, or else the embedded model. `exact` takes the flags alone."""
     environment = {} if exact else os.environ
     saved = saved_profiles.load()
-    profile = profile or environment.get("TOTEN_PROFILE") or (saved.default if saved and not exact else None)
-    stored = (saved or saved_profiles.Saved()).named(profile) if profile else None
+    profile = profile or environment.get("TOTEN_PROFILE") or (None if exact else saved.default)
+    stored = saved.named(profile) if profile else None
     name, name_rank = _first(name, environment.get("TOTEN_MODEL"), stored.model if stored else None)
     base_url, url_rank = _first(base_url, environment.get("TOTEN_BASE_URL"), stored.base_url if stored else None)
     if name and base_url and _names_its_server(name) and name_rank != url_rank:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from toten.cli import options, saved_profiles
 from toten.cli.choose_model import choice
 from toten.cli.exits import Exit
-from toten.cli.saved_profiles import Saved, SavedProfile, ToolCalling, server_of
+from toten.cli.saved_profiles import SavedProfile, ToolCalling, server_of
 from toten.cli.terminal import one_line
 from toten.errors import UsageError
 from toten.models.probe import Support, probe
@@ -48,7 +48,7 @@ def change(
         return
     if api_key and api_key_env:
         raise UsageError("Give --api-key or --api-key-env, not both")
-    saved = saved_profiles.load() or Saved()
+    saved = saved_profiles.load()
     name = profile or saved.default or "default"
     if not flags and not profile:
         name = typer.prompt("Profile", default=name, err=True).strip()
@@ -105,7 +105,7 @@ def _changed(old: dict[str, Any], given: dict[str, Any]) -> SavedProfile:
 @config.command("list")
 def show() -> None:
     """Show the profiles, without their keys. A star marks the default."""
-    saved = saved_profiles.load() or Saved()
+    saved = saved_profiles.load()
     for name, profile in saved.profiles.items():
         fields = profile.model_dump(exclude_none=True, exclude={"model"})
         fields.update({"api_key": "(stored)"} if profile.api_key else {})
@@ -118,7 +118,7 @@ def show() -> None:
 @config.command()
 def use(name: _Name) -> None:
     """Make a profile the default."""
-    saved = saved_profiles.load() or Saved()
+    saved = saved_profiles.load()
     saved.named(name)
     saved.default = name
     saved_profiles.save(saved)
@@ -127,7 +127,7 @@ def use(name: _Name) -> None:
 @config.command()
 def remove(name: _Name) -> None:
     """Delete a profile, and its key."""
-    saved = saved_profiles.load() or Saved()
+    saved = saved_profiles.load()
     saved.named(name)
     del saved.profiles[name]
     saved.default = None if saved.default == name else saved.default

@@ -13,6 +13,7 @@ from toten.errors import UsageError
 from toten.models.providers import Mode
 from toten.models.thinking import Level
 from toten.models.wire.connection import address_of
+from toten.trace.secrets import protect_key
 from toten.types import Data
 
 ToolCalling = Literal["native", "prompted"]
@@ -66,16 +67,19 @@ def path() -> Path:
     return user_config_path("toten", appauthor=False) / "config.toml"
 
 
-def load() -> Saved | None:
-    """The profiles, or `None` if there is no file."""
+def load() -> Saved:
+    """The profiles, of which there are none without a file."""
     if not (text := _text()):
-        return None
+        return Saved.model_construct()  # building the validator would slow every command
     try:
-        return Saved.model_validate(tomllib.loads(text))
+        saved = Saved.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path()} is not valid TOML: {error}") from None
     except ValidationError as error:
         raise UsageError(f"{path()} has a wrong setting. {_problems(error)}") from None
+    for profile in saved.profiles.values():
+        protect_key(profile.key())
+    return saved
 
 
 def checked(fields: dict[str, Any]) -> SavedProfile:

@@ -5,35 +5,41 @@ from toten.trace import events as ev
 from toten.trace.values import as_text
 from toten.types import Status
 
-_WRITERS = ("ask", "actor")
-
 
 class AnswerStream:
     """Follows a run's events. The deltas since its last withdrawal add up to an approved run's final answer."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, actor_writes_text: bool) -> None:
         self._journal = journal
+        self._writers = ("ask", "actor") if actor_writes_text else ("ask",)
         schema = journal.state.started.output_schema
         self._wants_text = schema is None or schema.get("type") == "string"
         self._shown: list[str] = []
         self._address = ""
         self._step: str | None = None
-        """The start of every address in the step whose value is the answer."""
+        """The address of the step whose value is the answer."""
         self._request: str | None = None
         """The model call that may be writing the answer."""
 
     @staticmethod
-    def follow(journal: Journal) -> None:
-        """Listen before all others, so that the answer is whole by the time that they hear of the run's end."""
-        journal.listeners.insert(0, AnswerStream(journal))
+    def follow(journal: Journal, actor_writes_text: bool = True) -> None:
+        """Listen before all others, so that the answer is whole by the time that they hear of the run's end.
+
+        An actor that writes code, or its calls as text, gives an answer that is shown only once it is whole.
+        """
+        journal.listeners.insert(0, AnswerStream(journal, actor_writes_text))
 
     def __call__(self, event: ev.Event) -> None:
         match event:
             case ev.TextDelta() if event.address == self._request:
                 self._add(event.text)
-            case ev.ModelStarted() if self._step and event.role in _WRITERS and event.address.startswith(self._step):
+            case ev.ModelStarted() if event.role in self._writers and event.address.startswith(
+                f"{self._step}/{event.role}/"
+            ):
                 self._withdraw("The model is asked again.")
                 self._request = event.address
+            case ev.ModelReplied() if event.address == self._request and event.reply.tool_calls:
+                self._withdraw("The model calls tools first.")
             case ev.ReplyWithdrawn() if event.address == self._request:
                 self._withdraw(event.reason)
             case ev.PlanWritten():
@@ -73,4 +79,4 @@ def _answering_step(written: ev.PlanWritten) -> str | None:
     if step is None or written.plan.answer is None:
         return None
     expression = step.source.removeprefix(step.name).lstrip(" =")
-    return f"{step.address}/" if expression.startswith(("ask(", "task(")) else None
+    return step.address if expression.startswith(("ask(", "task(")) else None

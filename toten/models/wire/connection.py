@@ -15,6 +15,7 @@ from toten.models.failures import Embedded, Transient, failure
 from toten.models.model import Delta
 from toten.models.wire.chat import Json
 from toten.models.wire.reader import Reader
+from toten.trace.secrets import protect_key
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -25,6 +26,7 @@ MAX_REPLY_BYTES = 256 * 2**20
 _CONNECT_SECONDS = 10
 _SHORTEST_SECRET = 8
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "toten"}
+_SECRET_HEADER = re.compile("key|auth|token|secret|cookie", re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 
 
@@ -46,6 +48,10 @@ class Connection:
         self._key = _clean(key) if isinstance(key, str) else key
         self._headers = dict(headers) if client else {**_HEADERS, **headers}
         self._secrets = {*headers.values(), url.password or "", url.query, client.api_key if client else ""}
+        for secret in (None if callable(key) else key, url.password, client.api_key if client else None):
+            protect_key(secret)
+        for name, value in headers.items():
+            protect_key(value.removeprefix("Bearer ") if _SECRET_HEADER.search(name) else None)
         self._timeout = timeout
         self._client = client.with_options(max_retries=0) if client else None
         self._answered = False
@@ -76,7 +82,8 @@ class Connection:
         if not callable(self._key):
             return self._key or ""
         made = self._key()
-        return _clean(await made if inspect.isawaitable(made) else made)
+        protect_key(key := _clean(await made if inspect.isawaitable(made) else made))
+        return key
 
     async def _post(self, path: str, body: Json, key: str, correlation_id: str) -> Any:
         import httpx2
