@@ -66,7 +66,7 @@ async def test_an_actors_remark_before_a_call_is_withdrawn(wire):
         return "blue"
 
     remark = Stream([chunk(content="Let me look."), chunk("stop", tool_calls=[call("rhyme", "{}")])])
-    events = await events_of(AgenticLoop(wire([remark, BETTER, APPROVE]).model(), [rhyme], planner=None))
+    events = await events_of(AgenticLoop(wire([Plan([], 'task("Rhyme")'), remark, BETTER, APPROVE]).model(), [rhyme]))
     assert shown(events) == ["Let me look.", BETTER]
 
 

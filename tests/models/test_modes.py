@@ -90,3 +90,15 @@ def test_prompts_open_the_same_for_every_goal_and_iteration(wire, mode):
     assert loop.run("Double two", "Some context").done and loop.run("Double three").done
     for requests in (server.requests[::2], server.requests[1::2]):
         assert len({text_of({**body, "messages": body["messages"][:-1]}) for body in requests}) == 1
+
+
+def test_a_lucky_plan_does_not_hide_that_the_server_ignores_schemas(wire):
+    def guessing(body):
+        if "Verdict" not in text_of(body):
+            return PLAN
+        return APPROVE if "Verdict" in body["messages"][0]["content"] else "Looks good to me."
+
+    server = wire(guessing)
+    loop = AgenticLoop(server.model(), max_iterations=1)
+    assert loop.run("Say one").done and loop.run("Say one").done
+    assert len(server.requests) == 4 + 2

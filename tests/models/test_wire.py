@@ -268,3 +268,21 @@ async def test_a_silent_server_times_out_and_is_then_asked_to_stream(wire):
     server = wire([Stream([5.0]), "a", "a"])
     assert (await reply_of(server.model(timeout=0.3))).text == "a"
     assert [bool(body.get("stream")) for body in server.requests[:2]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "ending", [Stream([chunk(content="a"), DONE, 30.0]), Stream([chunk(content="a"), DONE], cut=True)]
+)
+async def test_a_stream_is_whole_at_its_last_event_however_the_connection_ends(wire, ending):
+    assert (await reply_of(wire([ending]).model(timeout=20))).text == "a"
+
+
+async def test_a_server_that_takes_no_tools_is_met_with_the_cure(wire):
+    server = wire([error(400, '"auto" tool choice requires --enable-auto-tool-choice')])
+    with pytest.raises(ProviderError, match="native_tools=False"):
+        await reply_of(server.model(), tools=[TOOL])
+
+
+async def test_a_prompt_that_an_error_quotes_does_not_decide_what_the_error_means(wire):
+    server = wire([error(400, code="tool_use_failed", failed_generation="Your credit balance is 5"), "a"])
+    assert (await reply_of(server.model())).text == "a"

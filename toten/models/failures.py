@@ -55,6 +55,7 @@ class Transient(ProviderError):
 
 def failure(server: str, status: int, body: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
     """The error for an HTTP status and its body, which is JSON or text."""
+    body = _without_echoes(body)
     said, headers = to_json(body).decode().lower(), headers or {}
     quoted = f"{server} answered {status}: {_message(body)[:_QUOTED_CHARS].rstrip('. ')}."
     retry_after = _retry_after(headers)
@@ -87,6 +88,13 @@ class Embedded(Exception):
         code, kind = str(fields.get("code")), f"{fields.get('type')} {fields.get('code')}"
         by_kind = next((status for word, status in _STATUS_OF_KIND.items() if word in kind), 500)
         self.status = int(code) if re.fullmatch(r"[45]\d\d", code) else by_kind
+
+
+def _without_echoes(body: Any) -> Any:
+    """Errors quote the request or the model's text, whose words must not decide what the error means."""
+    if isinstance(body, dict):
+        return {key: _without_echoes(part) for key, part in body.items() if key not in ("input", "failed_generation")}
+    return list(map(_without_echoes, body)) if isinstance(body, list) else body
 
 
 def _message(body: Any) -> str:

@@ -23,35 +23,40 @@ class Ladder:
 
     def __init__(self, modes: Sequence[Mode]) -> None:
         self.modes = modes
-        self.proven = False
         self._rung = 0
-        self._exceptions: dict[bytes, int] = {}
+        self._own_rungs: dict[bytes, int] = {}
+        self._honoured: set[bytes] = set()
 
     def mode(self, schema: ReplySchema) -> Mode:
-        own = self._exceptions.get(to_json(schema.schema), 0) if self._exceptions else 0
+        own = self._own_rungs.get(to_json(schema.schema), 0) if self._own_rungs else 0
         return self.modes[max(own, self._rung)]
 
     def rejected(self, mode: Mode, schema: ReplySchema, said: str) -> bool:
         """Note an error of the server's, and say whether another mode may avoid it."""
+        return bool(_ABOUT_MODES.search(said)) and self._step_down(mode, schema, alone="invalid schema" in said)
+
+    def answered(self, mode: Mode, schema: ReplySchema, text: str) -> None:
+        """Note a whole reply. A first one that shows no sign of its schema means that the server ignored the mode."""
+        # Each schema is judged apart, since a model may guess one's fields from the prompt, and not the next one's.
+        if len(self.modes) == 1 or (key := to_json(schema.schema)) in self._honoured:
+            return
+        if not _shows(schema, text):
+            self._step_down(mode, schema, alone=False)
+        elif len(self._honoured) < _MOST_REMEMBERED:
+            self._honoured.add(key)
+
+    def _step_down(self, mode: Mode, schema: ReplySchema, alone: bool) -> bool:
         below = self.modes.index(mode) + 1
-        if below == len(self.modes) or not _ABOUT_MODES.search(said):
+        if below == len(self.modes):
             return False
-        if self.proven or "invalid schema" in said:
-            if len(self._exceptions) >= _MOST_REMEMBERED:
-                self._exceptions.clear()
-            self._exceptions[to_json(schema.schema)] = below
+        if alone or self._honoured:
+            if len(self._own_rungs) >= _MOST_REMEMBERED:
+                self._own_rungs.clear()
+            key = to_json(schema.schema)
+            self._own_rungs[key] = max(self._own_rungs.get(key, 0), below)
         else:
             self._rung = max(self._rung, below)
         return True
-
-    def answered(self, mode: Mode, schema: ReplySchema, text: str) -> None:
-        """Note a whole reply. One that shows no sign of the schema means that the server ignored the mode."""
-        if self.proven or mode != self.modes[self._rung]:
-            return
-        if _shows(schema, text):
-            self.proven = True
-        else:
-            self._rung = min(self._rung + 1, len(self.modes) - 1)
 
 
 def _shows(schema: ReplySchema, text: str) -> bool:

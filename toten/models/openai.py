@@ -1,6 +1,7 @@
 """Any server that speaks one of OpenAI's protocols."""
 
 import os
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 _RETRIES = Retries()
-_ABOUT_FILES = ("image", "vision", "multimodal", "multi-modal", "pdf", "file")
+_ABOUT_FILES = re.compile(r"image|\bvision|multi-?modal|pdf|\bfile")
 
 
 class OpenAIModel(Model):
@@ -114,15 +115,17 @@ class OpenAIModel(Model):
     async def _attempt(self, request: Request) -> Parts:
         """One reply. A request that the server rejects is sent again for as long as there is another way to put it."""
         while True:
-            if self._pace.interval or self._pace.held:
-                await self._wait_turn(request)
+            if held := self._pace.held:
+                yield self._waiting(request, held)
+            if held or self._pace.interval:
+                await self._pace.turn()
             row, mode = self._row, self.mode_for(request)
             body = self._body(request, mode)
-            path, reader = ("/chat/completions", Reader())
+            path, reader = "/chat/completions", Reader()
             if row.api == "responses":
-                path, reader = ("/responses", responses.ResponsesReader())
+                path, reader = "/responses", responses.ResponsesReader()
             if row.prices and not self.price:
-                prices.load()
+                prices.load_soon()
             try:
                 async with aclosing(self._connection.exchange(path, body, reader, request.correlation_id)) as deltas:
                     async for delta in deltas:
@@ -138,14 +141,14 @@ class OpenAIModel(Model):
                 yield Delta(str(rejected), "restart")
         yield await self._reply(request, mode, reader)
 
-    async def _wait_turn(self, request: Request) -> None:
-        if held := self._pace.held:
-            busy = Transient(f"{self.base_url} is limiting requests.")
-            if request.once:
-                busy.retry_after = held
-                raise busy
-            self.retries.allow(held, request, str(busy))
-        await self._pace.turn()
+    def _waiting(self, request: Request, held: float) -> Delta:
+        """News of a wait that the server has asked for, unless the request cannot sit it out."""
+        busy = Transient(f"{self.base_url} is limiting requests.")
+        if request.once:
+            busy.retry_after = held
+            raise busy
+        self.retries.allow(held, request, str(busy))
+        return Delta(f"waiting {held:.1f} s: {busy}", "progress")
 
     def _body(self, request: Request, mode: Mode | None) -> chat.Json:
         row, messages = self._row, request.messages
@@ -163,7 +166,8 @@ class OpenAIModel(Model):
         thinking = self.thinking if request.thinking is None else request.thinking
         if thinking is not None:
             body.update(row.dialect(effort(thinking, self.thinking_budgets)))
-        wanted = (request.wants_deltas or self._is_slow or bool(thinking)) if self._stream is None else self._stream
+        helps = request.wants_deltas or self._is_slow or thinking not in (None, "off", 0)
+        wanted = helps if self._stream is None else self._stream
         if wanted and (row.streams_schemas or "response_format" not in body):
             body.update(stream=True, stream_options={"include_usage": True})
         body.update(self.options)
@@ -188,8 +192,13 @@ class OpenAIModel(Model):
         if change := change or self._quirks.learn(body, said):
             log_warning(f"The model {self.name} {change}", request.correlation_id)
             return True
-        if files and any(word in said for word in _ABOUT_FILES):
+        if files and _ABOUT_FILES.search(said):
             raise chat.UnsupportedFileError(f"The model {self.name} cannot take {', '.join(files)}. {rejected}")
+        if request.tools and "tool" in said:
+            cure = (
+                "If it has no native tool calling, set native_tools=False, or `toten config --tool-calling prompted`."
+            )
+            raise Rejected(f"{rejected} {cure}") from None
         return bool(mode and request.schema and self._ladder.rejected(mode, request.schema, said))
 
     def _stop_echoing(self) -> None:

@@ -1,6 +1,7 @@
 """What a request costs, by the user's own price or by the list that ships in genai-prices."""
 
 import asyncio
+import os
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -37,6 +38,12 @@ class Price:
         return (tokens.input * self.input - saved + tokens.output * self.output) / 1e6
 
 
+def load_soon() -> None:
+    """Load the list once the request that is being made has gone."""
+    if not load.cache_info().currsize:
+        asyncio.get_running_loop().call_soon(load)
+
+
 @cache
 def load() -> Future[Any]:
     """The list. It takes a few tenths of a second to load, which a thread spends while the first request is away."""
@@ -53,6 +60,10 @@ def load() -> Future[Any]:
 
     threading.Thread(target=work, name="toten-prices", daemon=True).start()
     return loading
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=load.cache_clear)  # A child has no thread to finish the loading.
 
 
 def is_listed(provider: str, model: str) -> bool:

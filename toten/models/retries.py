@@ -93,7 +93,7 @@ async def retried(attempt: Callable[[], Parts], request: Request, retries: Retri
     def wait(state: "RetryCallState") -> float:
         seconds = backoff_with_jitter(state)
         if failure.throttled and pace:
-            pace.hold(min(failure.retry_after or seconds, retries.longest_wait))
+            pace.hold(failure.retry_after or seconds)
         return max(seconds, failure.retry_after or 0.0)
 
     def is_spent(state: "RetryCallState") -> bool:

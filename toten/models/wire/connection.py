@@ -1,5 +1,6 @@
 """One server: where it is, its key, and a request's way there and back."""
 
+import asyncio
 import inspect
 import re
 import time
@@ -24,6 +25,7 @@ Key = str | Callable[[], str | Awaitable[str]]
 
 MAX_REPLY_BYTES = 256 * 2**20
 _CONNECT_SECONDS = 10
+_DRAIN_SECONDS = 0.2
 _SHORTEST_SECRET = 8
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "toten"}
 _SECRET_HEADER = re.compile("key|auth|token|secret|cookie", re.IGNORECASE)
@@ -117,12 +119,13 @@ class Connection:
     async def _read(self, response: Any, reader: Reader) -> AsyncIterator[Delta]:
         try:
             if "event-stream" in response.headers.get("content-type", ""):
-                ended = False
-                async for data in _events(self._received(response)):
-                    ended = ended or data == b"[DONE]"
-                    for delta in () if ended else reader.chunk(from_json(data)):
+                async for data in (events := _events(self._received(response))):
+                    if data == b"[DONE]":
+                        await _drain(events)
+                        return
+                    for delta in reader.chunk(from_json(data)):
                         yield delta
-                if not (ended or reader.complete):
+                if not reader.complete:
                     raise Transient(f"{self.address} ended its stream in the middle of the reply.")
             else:
                 for delta in reader.whole(from_json(b"".join([each async for each in self._received(response)]))):
@@ -175,6 +178,14 @@ def _clean(key: str) -> str:
     if not ((key := key.strip()).isascii() and key.isprintable()):
         raise UsageError("The API key holds a line break or a character outside ASCII; copy it again")
     return key
+
+
+async def _drain(events: AsyncIterator[bytes]) -> None:
+    """Read a finished stream to its end, so that its connection can serve again. Some servers never end it."""
+    with suppress(TimeoutError, Transient):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in events:
+                pass
 
 
 async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
