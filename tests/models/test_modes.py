@@ -41,7 +41,7 @@ async def test_s07_s08_instructors_modes_neither_change_nor_render_messages(wire
 async def test_one_schema_that_a_server_rejects_does_not_cost_the_others_their_mode(wire):
     def picky(body):
         name = body.get("response_format", {}).get("json_schema", {}).get("name")
-        return error(400, "recursive schemas are not supported") if name == "b" else '{"a": 1}'
+        return error(400, "recursive schemas are not supported") if name == "b" else '{"a": 1, "b": 2}'
 
     server = wire(picky)
     model = server.model()

@@ -7,7 +7,18 @@ from toten import AgenticLoop, Plan, Tool, Verdict
 from toten.testing import ScriptedModel
 
 VERBS = ("get", "list", "delete", "archive", "export", "merge", "rename", "audit", "share", "restore")
-NOUNS = "invoice ticket shipment employee campaign warehouse contract vendor project playlist".split()
+NOUNS = [
+    "invoice",
+    "ticket",
+    "shipment",
+    "employee",
+    "campaign",
+    "warehouse",
+    "contract",
+    "vendor",
+    "project",
+    "playlist",
+]
 KINDS = ("draft", "legacy", "regional", "pending", "internal", "external")
 
 

@@ -51,7 +51,7 @@ _FIELD_OF = {"json_schema": "response_format", "json_object": "response_format",
 
 
 def behave(rules, answers):
-    """A server whose model gives `answers[schema's name]` if the schema reaches it, and calls a tool that it is offered."""
+    """A server whose model gives `answers[name]` if that schema reaches it, and calls a tool that it is offered."""
 
     def reply(body):
         if "input" in body:

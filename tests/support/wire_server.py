@@ -64,7 +64,7 @@ def call(name=None, arguments=None, **fields):
 
 
 class WireServer:
-    """Replies are a list, or a function of the request's body. Text and models go as the request asks, streamed or not."""
+    """Replies are a list, or a function of the request's body. Text and models are streamed if asked for."""
 
     def __init__(self, replies):
         self.requests, self.headers, self.paths, self.times = [], [], [], []

@@ -64,7 +64,7 @@ class Shortlist:
             f'The likeliest are described with the goal. To see others, write the step `{self._finder}("words")`, '
             "with names or words for what you need, and leave `answer` null."
         )
-        wanted = dict.fromkeys([*self._asked_for(run), *self._likely(run)])
+        wanted = dict.fromkeys([*self._asked_for(run), *self.likely(run)])
         return Shown(constant, "\n".join(_within((self._entries[each] for each in wanted), budget - budget // 3)))
 
     async def _find(self, query: str) -> list[str]:
@@ -78,7 +78,8 @@ class Shortlist:
             names = (call.result or ()) if call.tool == self._finder else [call.tool]
             yield from (name for name in names if name in self._entries)
 
-    def _likely(self, run: Run) -> list[str]:
+    def likely(self, run: Run) -> list[str]:
+        """The aliases of the tools that the run most probably needs, best first. One may come twice."""
         said = [message.content for message in run.history[-4:] if message.role == "user"]
         feedback = [each.verdict.feedback for each in run.earlier[-1:] if each.verdict and each.answered]
         best = self._ranked(" ".join(text[:_QUERY_CHARS] for text in (run.state.goal, *said, *feedback)))
