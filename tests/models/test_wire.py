@@ -256,6 +256,7 @@ async def test_a_leading_think_block_streams_as_reasoning(wire, size, sent, reas
     assert "".join(delta.text for delta in deltas if delta.kind == "reasoning") == reasoning
 
 
+@pytest.mark.slow
 async def test_a_long_reply_does_not_time_out_while_tokens_flow(wire):
     pieces = [piece for _ in range(30) for piece in (chunk(reasoning_content="."), 0.04)]
     server = wire([Stream([*pieces, chunk("stop", content="done")])])
