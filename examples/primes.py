@@ -1,4 +1,7 @@
-"""One open step that takes several turns, with each call shown as it ends: `python examples/primes.py [MODEL]`."""
+"""One open step that takes several turns, with each call shown as it ends: `python examples/primes.py [MODEL]`.
+
+The embedded model tests 17 and 19 instead of their product, so name a larger one to see the whole chain.
+"""
 
 import math
 import sys
