@@ -132,7 +132,8 @@ def test_loading_what_was_saved_gives_an_equal_state(seeds, reloaded):
 
 
 FORMS = """write(#); read(#); write(read(#)); read(# + @); sum([read(# + x) for x in range(3)]); @ + 1; ask('#') + 0
-    sum([write(# + x) for x in range(2)]); attempt(write(-#)) or 0; write(#) if @ % 2 else read(#); read(#) + read(# + 1)"""
+    sum([write(# + x) for x in range(2)]); attempt(write(-#)) or 0; write(#) if @ % 2 else read(#)
+    read(#) + read(# + 1)"""
 
 
 class Job:

@@ -48,8 +48,9 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     except BaseException as interrupt:
         if not outcome.done():
             loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
+            so_far = context.get(STATE)
             ended = outcome.exception() if wait([outcome], _GRACE_SECONDS).done else None
-            vars(interrupt)["state"] = getattr(ended, "state", None) or context.get(STATE, lambda: None)()
+            vars(interrupt)["state"] = getattr(ended, "state", None) or (so_far() if so_far else None)
         raise
 
 
