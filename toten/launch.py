@@ -12,6 +12,7 @@ from toten.errors import TotenError, TraceError, UsageError, describe
 from toten.phases.actor import Actor
 from toten.phases.critic import Critic, Ending
 from toten.phases.setup import Setup
+from toten.phases.task.actors import CodeActor
 from toten.phases.templated import planner_for
 from toten.result import AgentLoopResult
 from toten.run import blocking, threads
@@ -159,7 +160,8 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
     if not run.parent:
         blocking.STATE.set(lambda: run.journal.trace)
         if run.journal.listeners:
-            AnswerStream.follow(run.journal)
+            writes_prose = setup.actor.profile.native_tools and not isinstance(setup.open_actor, CodeActor)
+            AnswerStream.follow(run.journal, writes_prose)
     try:
         ending = await _within_time(setup, run, work)
     except Stopped as stop:

@@ -61,7 +61,7 @@ class Effects:
         self._earlier: list[Effect] = []
         self._positions: dict[Hashable, list[int]] = {}
         self._current: list[Effect] = []
-        self._unknown: list[Effect] = []
+        self._unknown: list[Effect] = parent._unknown if parent else []
         self._opening = True
         self._reused: list[Effect] = []
         self._starts: list[int] = []
@@ -82,9 +82,12 @@ class Effects:
 
     def admit(self, effect: Effect, again: bool) -> Effect | None:
         """The earlier effect whose result stands for this one, or `None` to make the call. Raises `Repeated`."""
+        has_past = False
         for each in self._chain:
-            each._read_records(effect.tool)
-        if not any(each._earlier or (each._elsewhere and each._plan > 1) for each in self._chain):
+            if each._recorded:
+                each._read_records(effect.tool)
+            has_past = has_past or each._plan > 1
+        if not has_past:
             return None
         positions = set() if again else {at for key in effect.keys for at in self._positions.get(key, ())}
         if self._opening:
@@ -157,12 +160,12 @@ class Effects:
 
     def is_in_doubt(self, effect: Effect) -> bool:
         """Whether the same call was made before, and may or may not have taken effect."""
-        return any(effect.keys & earlier.keys for each in self._chain for earlier in each._unknown)
+        return bool(self._unknown) and any(effect.keys & earlier.keys for earlier in self._unknown)
 
     def settle(self, effect: Effect) -> None:
         """A person has decided on a call that was in doubt."""
-        for each in self._chain:
-            each._unknown = [earlier for earlier in each._unknown if not effect.keys & earlier.keys]
+        if self._unknown:
+            self._unknown[:] = [earlier for earlier in self._unknown if not effect.keys & earlier.keys]
 
 
 def _repeated(effect: Effect) -> Repeated:

@@ -36,7 +36,7 @@ class Event(Data):
     def iteration(self) -> int | None:
         """The iteration that the event belongs to, counted from 1."""
         head = self.address.partition("/")[0]
-        return int(head) if head.isdigit() else None
+        return int(head) if head.isdecimal() and len(head) < 10 else None
 
 
 class RunStarted(Event):

@@ -140,7 +140,10 @@ class AgentLoopState(Data):
         """Every message that a request sent."""
         messages, wanted = list(request.messages), request.shared
         while wanted and request.follows is not None:
-            request = cast(ev.ModelStarted, self.events[request.follows])
+            earlier = self.events[request.follows] if 0 <= request.follows < request.sequence else None
+            if not isinstance(earlier, ev.ModelStarted):
+                raise TraceError(f"The trace is damaged: event {request.sequence} follows no request")
+            request = earlier
             messages[:0] = request.messages[: max(wanted - request.shared, 0)]
             wanted = min(wanted, request.shared)
         return messages
@@ -154,6 +157,7 @@ class Fold:
             run_id=started.run_id, correlation_id=started.correlation_id, goal=started.goal, context=started.context
         )
         self.state.untrusted = started.untrusted
+        self._running: set[str] = set()
         self._subagents: dict[str, Fold] = {}
         self._steps: dict[str, Step] = {}
         self._calls: dict[str, Call] = {}
@@ -231,15 +235,18 @@ class Fold:
             call = self._calls[event.address] = Call(event.address, event.tool, {}, event.sources, event.repeatable)
             step.calls.append(call)
             outer = event.address
-            while (outer := outer.rpartition("/")[0]).count("/"):
-                if outer in self._calls:
+            while self._running and (outer := outer.rpartition("/")[0]):
+                if outer in self._running:
                     self._calls[outer].inner.append(call)
                     break
         call.arguments = step.arguments = event.arguments
         step.tool, call.untrusted, call.written = event.tool, event.untrusted, event.written
         if event.untrusted:
             self.state.untrusted = merged(self.state.untrusted, event.untrusted)
-        if isinstance(event, ev.CallFinished):
+        if not isinstance(event, ev.CallFinished):
+            self._running.add(event.address)
+        else:
+            self._running.discard(event.address)
             call.outcome, call.result, call.error = event.outcome, event.result, event.error
             call.seconds = event.seconds
             call.reused = step.reused = event.reused_from is not None
