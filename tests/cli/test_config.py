@@ -122,3 +122,12 @@ def test_check_exits_3_when_the_server_fails(wire, toten_command):
     server = wire([error(503, "loading")])
     done = toten_command("config", "check", "--base-url", server.url, "--model", "m")
     assert (done.returncode, len(server.requests)) == (3, 1) and "loading" in done.stderr
+
+
+def test_a_default_that_names_no_profile_is_reported_and_can_be_mended():
+    config("--profile", "work", "--model", "ollama:a")
+    saved_profiles.path().write_text(saved_profiles.path().read_text().replace('"work"', '"Work"'))
+    with pytest.raises(UsageError, match="no profile 'Work'; they are work"):
+        config("list")
+    config("use", "work")
+    assert choice(None, None).name == "ollama:a"

@@ -113,6 +113,8 @@ def show() -> None:
         settings = "".join(f"  {field}={value}" for field, value in fields.items())
         typer.echo(f"{'*' if name == saved.default else ' '} {one_line(f'{name}: {profile.model}{settings}', 1000)}")
     typer.echo(saved_profiles.path() if saved.profiles else "No profiles; make one with `toten config`.", err=True)
+    if saved.default:
+        saved.named(saved.default)
 
 
 @config.command()
