@@ -101,7 +101,7 @@ def test_damage_in_the_middle_is_named_by_its_line(tmp_path):
 
     with pytest.raises(TraceError, match=r"run\.jsonl, line 4, is not a toten event"):
         load(tmp_path, b"\n".join([*lines[:3], lines[3][:30], *lines[4:]]))
-    with pytest.raises(TraceError, match="event 3 of run .* is missing"):
+    with pytest.raises(TraceError, match=r"event 3 of run .* is missing"):
         load(tmp_path, b"\n".join(lines[:3] + lines[4:]))
 
 

@@ -76,7 +76,7 @@ class Journal:
         found = self._latest.get((kind, address))
         if found and self.auditor:
             self.auditor.looked_up(found)
-        return cast(E | None, found)
+        return cast("E | None", found)
 
     async def once(self, kind: type[E], address: str, work: Callable[[], Awaitable[E]]) -> E:
         """The recorded outcome at an address if there is one. Otherwise do the work, and record it."""
