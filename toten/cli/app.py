@@ -1,5 +1,6 @@
 """The commands, and how errors become messages and exit codes."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -30,6 +31,8 @@ def build(wanted: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build(sys.argv[1] if sys.argv[1:] else None)(prog_name="toten")
     except TotenError as error:

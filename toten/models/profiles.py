@@ -1,6 +1,7 @@
 """How much help a model needs from the planner's and the critic's prompts."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -9,9 +10,9 @@ class Profile:
     """A row of data that fits the prompts to a kind of model."""
 
     examples: int = 0
-    """How many worked examples the planner is shown."""
-    plan_as: Literal["json", "code"] = "json"
-    """Whether the plan comes as a `Plan` object, or as bare lines of Python."""
+    """How many worked examples a sketching planner and a blind critic are shown."""
+    plan_as: Literal["json", "sketch"] = "json"
+    """Whether the plan comes as a `Plan` object, or as a line of Python that the schemas complete."""
     verdict: Literal["direct", "blind"] = "direct"
     """Whether the critic judges the answer, or must find the same answer without seeing it."""
     native_tools: bool = True
@@ -26,11 +27,18 @@ class Profile:
 
 CAPABLE = Profile()
 SMALL = Profile(
-    examples=8,
-    plan_as="code",
+    examples=16,
+    plan_as="sketch",
     verdict="blind",
     native_tools=False,
     takes_grammar=True,
     context_tokens=8192,
     preview_chars=2000,
 )
+
+
+def local_profile(name: str) -> Profile:
+    """`SMALL`, unless the name says that the model has four billion parameters or more, as in `Qwen3-8B`."""
+    sizes = re.findall(r"(?<![\w.])(\d+(?:\.\d+)?)B(?![a-z])", name.replace("_", "-"), re.IGNORECASE)
+    is_small = max(map(float, sizes), default=0) < 4
+    return SMALL if is_small else replace(SMALL, examples=0, plan_as="json", verdict="direct", preview_chars=6000)

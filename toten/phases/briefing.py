@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from keyword import iskeyword
 from typing import Any
 
+from toten.messages import Message
 from toten.run.given import WHOLE
 from toten.run.run import Run
 from toten.trace.preview import preview, previews
@@ -19,6 +20,15 @@ def sections(*parts: str | None) -> str:
 
 def titled(title: str, body: str | None) -> str | None:
     return f"{title}:\n{body}" if body else None
+
+
+def dialogue(prompt: str, examples: int) -> list[Message]:
+    """A prompt with worked examples. A line `---` opens each example, and a line `>>>` opens its reply."""
+    system, *blocks = prompt.split("\n---\n")
+    messages = [Message(role="system", content=system)]
+    for asked, _, replied in (block.partition("\n>>>\n") for block in blocks[:examples]):
+        messages += [Message(role="user", content=asked), Message(role="assistant", content=replied)]
+    return messages
 
 
 def is_conversation(run: Run) -> bool:

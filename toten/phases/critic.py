@@ -98,6 +98,10 @@ class Critic:
         if self.setup.critic is None:
             return Verdict("approve", "Every step finished and every check passed. No critic is set."), "checks"
         try:
+            if self.setup.critic.profile.verdict == "blind":
+                from toten.phases.small.blind import judge_blind
+
+                return await judge_blind(self.setup, run, self.setup.critic, evidence), "critic"
             return await self._consult(run, self.setup.critic, evidence.answer), "critic"
         except Unusable as unusable:
             return Verdict("revise", feedback=f"The critic gave no readable verdict. {unusable}"), "engine"

@@ -1,7 +1,8 @@
 """The planner: asks for a plan, and has it mended until the checker passes it."""
 
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 from toten.messages import Message
 from toten.models.model import Model
@@ -22,6 +23,9 @@ from toten.trace.preview import preview
 from toten.trace.state import Iteration
 from toten.types import Plan, Text
 
+if TYPE_CHECKING:
+    from toten.phases.small.sketch import Sketcher
+
 
 class Planner:
     """Writes each iteration's plan."""
@@ -37,6 +41,8 @@ class Planner:
         if (model := self.setup.planner) is None:
             whole_goal = Plan(["result = task(goal)"], "result", texts=[Text(name="goal", text=run.state.goal)])
             return self.accept(run, f"{address}/1", whole_goal)
+        if model.profile.plan_as == "sketch":
+            return await self._sketcher.plan(run)
 
         def read(text: str) -> Program:
             at = f"{address}/{next(tries)}"
@@ -47,6 +53,12 @@ class Planner:
             return await obtain(run, address, "planner", model, partial(self._messages, run, model), checked)
         except Unusable as unusable:
             return unusable
+
+    @cached_property
+    def _sketcher(self) -> "Sketcher":
+        from toten.phases.small.sketch import Sketcher
+
+        return Sketcher(self.setup, self.accept)
 
     def accept(self, run: Run, address: str, plan: Plan) -> Program:
         """Check a plan and record the outcome. Raises `ValueError` with what the model must mend."""

@@ -6,6 +6,7 @@ import secrets
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,10 +15,12 @@ from toten.errors import ProviderError, UsageError, missing_extra
 from toten.messages import Reply
 from toten.models.model import Delta, Model, Request
 from toten.models.openai import OpenAIModel
-from toten.models.profiles import SMALL
+from toten.models.profiles import local_profile
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_REPLY_TOKENS = 1024
+_SLOTS = {"planner": 0, "critic": 1}
+"""Each keeps the beginning of its own prompt in the cache. Every other role shares one more."""
 _PACKAGES = ("xllamacpp", "gguf", "huggingface_hub", "safetensors", "ml_dtypes", "filelock")
 
 
@@ -35,13 +38,12 @@ def local_model(source: str = "") -> "LocalModel":
 class LocalModel(Model):
     """A GGUF file or a Hugging Face repository, run on this machine."""
 
-    profile = SMALL
-
     def __init__(self, source: str = DEFAULT_MODEL) -> None:
         if not is_installed():
             raise missing_extra("local", "The embedded model")
         self.name = "local" if source == DEFAULT_MODEL else f"local:{source}"
         self.source = source
+        self.profile = local_profile(source)
         self._lock = threading.Lock()
         self._loading: Future[OpenAIModel] | None = None
 
@@ -50,7 +52,8 @@ class LocalModel(Model):
         if not loading.done():
             yield Delta("loading the model", "progress")
             await asyncio.wait([asyncio.wrap_future(loading)])
-        async for part in loading.result().stream(request):
+        options = {"id_slot": _SLOTS.get(request.role, len(_SLOTS)), **(request.options or {})}
+        async for part in loading.result().stream(replace(request, options=options)):
             if isinstance(part, Reply):
                 part.usage = part.usage.model_copy(update={"cost": 0.0})
             yield part
@@ -83,8 +86,7 @@ class LocalModel(Model):
         params.verbosity = -1
         params.ui = False
         params.warmup = False
-        # A slot each for planner, critic and the rest, so that each keeps its own prompt's beginning in the cache.
-        params.n_parallel = 3
+        params.n_parallel = len(_SLOTS) + 1
         params.n_ctx = self.profile.context_tokens * params.n_parallel
         if hasattr(os, "sched_getaffinity") and (cores := len(os.sched_getaffinity(0))) <= 4:
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores

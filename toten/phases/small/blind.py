@@ -1,0 +1,131 @@
+"""How the critic asks a small model, which would approve any answer that it was shown.
+
+The model sees the goal and the results, and must pick the answer out of them. Code approves when the two agree.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toten.messages import Message
+from toten.models.model import Model
+from toten.models.structured import Form
+from toten.phases import briefing
+from toten.phases.actor import Evidence
+from toten.phases.notes import scalars
+from toten.phases.setup import Setup
+from toten.phases.small.doubts import Case, doubts
+from toten.phases.small.terms import Terms
+from toten.phases.small.words import GENERIC, words
+from toten.run.consult import obtain
+from toten.run.run import Run
+from toten.trace.values import as_text
+from toten.types import Verdict
+
+_NOT_THERE = "not stated"
+_MOST_FACTS = 24
+_VALUE_CHARS = 60
+
+_Fact = tuple[str, str, str]
+"""Which call, which of its fields, and the value."""
+
+
+async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) -> Verdict:
+    answer = evidence.answer.json if evidence.answer else None
+    case = Case(run, setup.toolset.by_alias, answer)
+    is_prose = evidence.written or (isinstance(answer, str) and not run.current.answer_sources)
+    if doubt := next(doubts(case, is_prose), None):
+        return Verdict("revise", feedback=doubt)
+    if is_prose or not case.calls:
+        return Verdict("approve", "Code found nothing against it. This model cannot judge such an answer.")
+    if case.used[-1].may_change_things and case.question.words & case.used[-1].named:
+        return Verdict("approve", "The action that the goal asks for was done.")
+    parts = [_short(part) for part in scalars(answer)]
+    facts = _facts(case, parts)
+    # A value that led to another call is a stage on the way, and the model is apt to stop there.
+    stages = {_short(value) for call in case.calls for value in call.arguments.values()} - set(parts)
+    picked = await _pick(setup, run, model, facts, stages)
+    if picked in parts:
+        return Verdict("approve", "The critic found the same answer in the results.", answer=_in_words(facts, answer))
+    if picked == _NOT_THERE and not case.unexplained - GENERIC and _is_named(case, facts, parts):
+        return Verdict("approve", "Every word of the goal is in the tools and fields that the answer comes from.")
+    if picked == _NOT_THERE:
+        return Verdict("revise", feedback="The results do not hold what the question asks for.")
+    return Verdict("revise", feedback=f"The question asks for the {next(n for _, n, v in facts if v == picked)}.")
+
+
+def _is_named(case: Case, facts: list[_Fact], answer: list[str]) -> bool:
+    return any(value in answer and words(name) & case.question.words for _, name, value in facts)
+
+
+async def _pick(setup: Setup, run: Run, model: Model, facts: list[_Fact], stages: set[str]) -> str:
+    choices = {f"{name} = {value}": value for _, name, value in facts if value not in stages} | {_NOT_THERE: _NOT_THERE}
+    lines: dict[str, list[str]] = {}
+    for source, name, value in facts:
+        lines.setdefault(source, []).append(f"{name} = {value}")
+    shown = "\n".join(f"{source}: {'; '.join(pairs)}" for source, pairs in lines.items())
+    request = Message(role="user", content=f"{shown}\nQuestion: {run.state.goal}")
+
+    def read(text: str) -> str:
+        if text.strip() not in choices:
+            raise ValueError(f"Copy one fact, or say {_NOT_THERE}.")
+        return choices[text.strip()]
+
+    form = Form(read, grammar="root ::= " + " | ".join(json.dumps(each, ensure_ascii=False) for each in choices))
+    messages = [*briefing.dialogue(setup.prompt("blind"), model.profile.examples), request]
+    return await obtain(run, f"{run.iteration}/critic", "critic", model, lambda _: messages, form)
+
+
+def _facts(case: Case, answer: list[str]) -> list[_Fact]:
+    """The values in the results, and the answer among them. Where there are too many, those near the answer stay."""
+    facts = [
+        (f"{_spaced(call.tool)} {', '.join(map(_short, call.arguments.values()))}".strip(), name, _short(value))
+        for call, terms in zip(case.calls, case.used, strict=True)
+        for name, value in _leaves(call.result, "result" if terms.is_arithmetic else _label(terms))
+    ]
+    if computed := [part for part in answer if part not in {value for *_, value in facts}][:3]:
+        facts += [("calculated", "result", part) for part in computed]
+    last = max((at for at, (*_, value) in enumerate(facts) if value in answer), default=0)
+    start = max(min(last - _MOST_FACTS // 2, len(facts) - _MOST_FACTS), 0)
+    return facts[start : start + _MOST_FACTS]
+
+
+def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(part, _spaced(key))
+    elif isinstance(value, list):
+        for part in value:
+            yield from _leaves(part, name)
+    else:
+        yield name, value
+
+
+def _label(terms: Terms) -> str:
+    """What a result with no fields is: the tool's name, and the unit that its description gives."""
+    unit = re.search(r" in (?!a |an |the )[\w/°%]+", terms.tool.description)
+    return _spaced(terms.tool.name) + (unit[0] if unit else "")
+
+
+def _spaced(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+    return _short(re.sub(r"^(get|find|fetch|describe|lookup|search|list) (?=\w)", "", spaced))
+
+
+def _short(value: Any) -> str:
+    """One short line, so that no result can pass for a fact or a question of its own."""
+    text = f"{value:.10g}" if isinstance(value, float) else as_text(value)[: 4 * _VALUE_CHARS]
+    return " ".join(text.replace(";", ",").replace("<|", "<").split())[:_VALUE_CHARS].strip() or '""'
+
+
+def _in_words(facts: list[_Fact], answer: Any) -> str | None:
+    """Several values as a sentence. One value speaks for itself."""
+    if not isinstance(answer, list | dict) or not answer:
+        return None
+    names = {value: name for _, name, value in facts}
+    parts = [(names.get(_short(part), "result"), as_text(part)) for part in scalars(answer)]
+    is_list = len({name for name, _ in parts}) == 1
+    *first, last = [value if is_list else f"the {name} is {value}" for name, value in parts] or [""]
+    sentence = f"{', '.join(first)} and {last}" if first else last
+    return sentence if is_list else f"T{sentence[1:]}."
