@@ -78,6 +78,12 @@ def test_a_batch_prints_its_summary_writes_its_reports_and_resumes(toten, serve,
     assert "Reusing 4 of 4 rows" in err
 
 
+@pytest.mark.slow
+def test_a_batch_with_built_in_tools_is_reused_by_another_process(serve, toten_command):
+    command = [*against(serve(wire_reply)), "--tools", "files,shell,python", "--runtime", "memory", "--json"]
+    assert [json.loads(toten_command(*command).stdout)["reused"] for _ in range(2)] == [0, 4]
+
+
 def test_the_minimum_pass_rate_sets_the_exit_code(toten):
     half = [*OWN, "--scorer", "own_loop.py:is_small", "--min-pass-rate"]
     assert (toten(*half, "0.5")[0], toten(*half, "0.51")[0]) == (0, 1)

@@ -286,6 +286,18 @@ def test_another_scorer_or_expected_answer_needs_no_new_run(tmp_path):
         rescore(tmp_path, goals=["When?"])
 
 
+def test_a_scorer_with_another_setting_scores_again(tmp_path):
+    class Below:
+        def __init__(self, most):
+            self.most = most
+
+        def __call__(self, output):
+            return output < self.most
+
+    assert evaluate(doubler(), doubling(2), out=tmp_path, scorer=Below(1)).pass_rate == 0.5
+    assert evaluate(doubler([]), doubling(2), out=tmp_path, scorer=Below(9)).pass_rate == 1
+
+
 def test_a_result_that_a_crash_cut_short_is_made_again_from_its_trace(tmp_path):
     evaluate(doubler(), doubling(3), out=tmp_path)
     results = tmp_path / "results.jsonl"

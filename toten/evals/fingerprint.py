@@ -38,9 +38,12 @@ def fingerprint(setup: Setup, **more: Any) -> Fingerprint:
     return {name: digest_of(part) for name, part in (_parts(setup) | more).items()}
 
 
-def digest_of(value: Any) -> str:
-    """A digest of settings and of code, with the user's own code that it refers to."""
-    return digest(_Description().of(value))
+def digest_of(value: Any, with_state: bool = False) -> str:
+    """A digest of settings and of code, with the user's own code that it refers to.
+
+    `with_state` adds the plain values in lists, dicts and objects, for when a needless change costs little.
+    """
+    return digest(_Description(with_state).of(value))
 
 
 def differences(one: Fingerprint, other: Fingerprint) -> list[str]:
@@ -57,7 +60,8 @@ def _parts(setup: Setup) -> dict[str, Any]:
 class _Description:
     """Settings count by value. Variables and objects, whose values change as tools run, count by their source."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_state: bool) -> None:
+        self._with_state = with_state
         self._seen: dict[int, object] = {}
         self._assignments: dict[int, dict[str, list[str]]] = {}
 
@@ -100,7 +104,8 @@ class _Description:
                 return _source(value) if _is_users(value) else value.__name__
             case type():
                 return self._class(value)
-        return [self.of(type(value)), self.of(_settings(value))]
+        state = self._constant(getattr(value, "__dict__", {})) if self._with_state else None
+        return [self.of(type(value)), self.of(_settings(value)), state]
 
     def _class(self, kind: type) -> Any:
         if not _is_users(sys.modules.get(kind.__module__)):
@@ -130,7 +135,8 @@ class _Description:
         """A value that code refers to. Of a list or a dict, which a tool may be filling, only the functions count."""
         if isinstance(value, Mapping | list | set):
             items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-            return [self.of(each) for each in items if inspect.isfunction(each)]
+            plain = [each for each in items if self._with_state and isinstance(each, _SCALARS)]
+            return self.of([*plain, *filter(inspect.isfunction, items)])
         return self.of(value)
 
     def _assigned(self, space: dict[str, Any], name: str) -> list[str]:

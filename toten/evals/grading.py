@@ -26,7 +26,7 @@ class Grader:
     def __init__(self, scorers: Scorers = None, output: Declared | None = None) -> None:
         self.scorers = as_scorers(scorers)
         self._output = output
-        self._digest = digest_of(self.scorers)
+        self._digest = digest_of(self.scorers, with_state=True)
 
     def is_scorable(self, goal: Goal) -> bool:
         """Whether the goal counts in the pass rate. Raises `UsageError` if a scorer could never score it."""
