@@ -1,6 +1,6 @@
 """Time and memory of `toten eval` as a batch grows: python benchmarks/batch_scale.py 10000 100000
 
-The model is a loopback server in this process that answers at once. Each goal makes two requests and one tool call,
+The model is a loopback server in this process that answers at once. Each goal makes two requests and calls no tool,
 and the time is that of the whole command, with its traces and reports.
 """
 
@@ -16,15 +16,13 @@ from pathlib import Path
 
 from aiohttp import web
 
-TOOLS = "def double(number: int) -> int:\n    return 2 * number\n"
-
 
 async def complete(request):
     body = await request.json()
     content = {"decision": "approve"}
     if body["response_format"]["json_schema"]["name"] == "Plan":
         number = re.search(r"Double (\d+)", body["messages"][-1]["content"])[1]
-        content = {"steps": [f"twice = double(number={number})"], "answer": "twice"}
+        content = {"steps": [], "answer": f"2 * {number}"}
     choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": json.dumps(content)}}
     return web.json_response({"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
 
@@ -34,8 +32,7 @@ def measure(url, count):
         goals = ({"id": n, "goal": f"Double {n}", "expected": 2 * n, "tags": [f"t{n % 5}"]} for n in range(count))
         with Path(folder, "goals.jsonl").open("w") as file:
             file.writelines(json.dumps(goal) + "\n" for goal in goals)
-        Path(folder, "doubling.py").write_text(TOOLS)
-        command = [sys.executable, "-m", "toten", "eval", "goals.jsonl", "--out", "out", "--tools", "doubling.py"]
+        command = [sys.executable, "-m", "toten", "eval", "goals.jsonl", "--out", "out"]
         command += ["--base-url", url, "--model", "loopback", "--min-pass-rate", "1", "--concurrency", "32"]
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
