@@ -36,6 +36,7 @@ def given_text(run: Run) -> str:
 def unsourced(run: Run, program: Program) -> list[str]:
     """A note for each id or figure that the plan passes to a tool, and that is in neither the goal nor a result."""
     suspects = [value for value in dict.fromkeys(scalars(program.literals)) if _is_id_or_figure(value)]
+    suspects = _absent(suspects, [run.state.goal]) if suspects else []
     suspects = _absent(suspects, [given_text(run)]) if suspects else []
     results = (as_text(step.result) for iteration in run.earlier for step in iteration.steps)
     return [

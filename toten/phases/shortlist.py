@@ -9,6 +9,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from toten.models.profiles import Profile
+from toten.phases.small.words import stems
 from toten.run.run import Run
 from toten.tools.function import as_tool, tool
 from toten.tools.tool import Tool
@@ -19,8 +20,6 @@ _FEW = 12
 _FOUND = 10
 _QUERY_CHARS = 4000
 _NAME_WEIGHT = 3
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
-_ENDING = re.compile(r"(?<=...)(ies|ing|ed|es|[esy])$")
 
 _made: WeakKeyDictionary[Toolset, "Shortlist"] = WeakKeyDictionary()
 
@@ -89,7 +88,7 @@ class Shortlist:
 
     def _ranked(self, query: str) -> list[str]:
         scores: defaultdict[str, float] = defaultdict(float)
-        for word in dict.fromkeys(_words(query)):
+        for word in dict.fromkeys(stems(query)):
             for alias, weight in self._index.get(word, ()):
                 scores[alias] += weight
         return sorted(scores, key=scores.__getitem__, reverse=True)
@@ -97,7 +96,7 @@ class Shortlist:
     @cached_property
     def _index(self) -> dict[str, list[tuple[str, float]]]:
         """Each word's BM25 weight in each tool that has it."""
-        bags = {alias: Counter(_words(alias) * _NAME_WEIGHT + _words(text)) for alias, text in self._entries.items()}
+        bags = {alias: Counter(stems(alias) * _NAME_WEIGHT + stems(text)) for alias, text in self._entries.items()}
         having = Counter(word for bag in bags.values() for word in bag)
         usual = sum(bag.total() for bag in bags.values()) / len(bags)
         index = defaultdict(list)
@@ -107,10 +106,6 @@ class Shortlist:
                 rarity = math.log((len(bags) + 1) / (having[word] + 0.5))
                 index[word].append((alias, rarity * count / (count + damping)))
         return index
-
-
-def _words(text: str) -> list[str]:
-    return [_ENDING.sub("", word.casefold()) for word in _WORD.findall(text)]
 
 
 def _within(texts: Iterable[str], room: int) -> list[str]:

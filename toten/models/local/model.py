@@ -88,6 +88,10 @@ class LocalModel(Model):
         params.warmup = False
         params.n_parallel = len(_SLOTS) + 1
         params.n_ctx = self.profile.context_tokens * params.n_parallel
+        # Plans mostly copy from the prompt, and to check a guess of several tokens costs little more than to write one.
+        params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+        params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 3, 6
+        params.cache_ram_mib = 1024
         if hasattr(os, "sched_getaffinity") and (cores := len(os.sched_getaffinity(0))) <= 4:
             params.cpuparams.n_threads = params.cpuparams_batch.n_threads = cores
         self._server = xllamacpp.Server(params)

@@ -24,6 +24,7 @@ from toten.trace.values import as_text
 from toten.types import Verdict
 
 _NOT_THERE = "not stated"
+_NO_ANSWER = "The results do not hold what the question asks for."
 _MOST_FACTS = 24
 _VALUE_CHARS = 60
 
@@ -51,7 +52,9 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
     if picked == _NOT_THERE and not case.unexplained - GENERIC and _is_named(case, facts, parts):
         return Verdict("approve", "Every word of the goal is in the tools and fields that the answer comes from.")
     if picked == _NOT_THERE:
-        return Verdict("revise", feedback="The results do not hold what the question asks for.")
+        # Each further guess would be one more chance for the critic to err.
+        is_second = any(each.verdict and each.verdict.feedback.startswith(_NO_ANSWER) for each in run.earlier)
+        return Verdict("impossible" if is_second else "revise", feedback=_NO_ANSWER)
     return Verdict("revise", feedback=f"The question asks for the {next(n for _, n, v in facts if v == picked)}.")
 
 

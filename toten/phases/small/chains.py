@@ -105,7 +105,9 @@ class Chains:
 
     def to(self, terms: Terms, parameter: Parameter, starts: Collection[Value]) -> list[Value]:
         """The cheapest arguments that come from any of these literals. If several, they differ only in their fields."""
-        found = [replace(each, cost=cost) for each in starts if (cost := self._entry(each, terms, parameter)) < UNLIKELY]
+        found = [
+            replace(each, cost=cost) for each in starts if (cost := self._entry(each, terms, parameter)) < UNLIKELY
+        ]
         entries = [
             replace(call(hop, {hop.required[0].alias: each}), cost=cost)
             for each in starts

@@ -104,7 +104,9 @@ def _without_tools(case: Case, is_prose: bool) -> Iterator[str]:
     if case.steps or not case.run.current.answer_sources:
         names = Question(as_text(case.answer), frozenset()).mentions
         is_grounded = all(appears(name, given) for name in names) if is_prose else True
-        is_sum = not is_prose and bool(figures(question.text)) and not _constants(case.expression) - set(question.mentions)
+        is_sum = (
+            not is_prose and bool(figures(question.text)) and not _constants(case.expression) - set(question.mentions)
+        )
         is_for_tools = any(question.words & each.names - GENERIC for each in case.tools.values()) and question.mentions
         is_fact = re.match(_ASKS_FOR_A_FACT, question.text, re.IGNORECASE)
         if case.tools and (is_for_tools or is_fact) and not is_sum and not (has_sources and is_grounded):
@@ -117,7 +119,9 @@ def _constants(expression: str) -> set[str]:
     """The figures that an expression writes out, but for indexes and the digits to round to."""
     bare = re.sub(r"\[[-:\d]+\]|, \d\)|:[,.\d]*[df%]\}", "", expression)
     nodes = ast.walk(ast.parse(bare)) if bare == expression else ()
-    written = [str(node.value) for node in nodes if isinstance(node, ast.Constant)] or re.findall(r"(?<![\w.])\d[\d.]*", bare)
+    written = [str(node.value) for node in nodes if isinstance(node, ast.Constant)] or re.findall(
+        r"(?<![\w.])\d[\d.]*", bare
+    )
     return {each for each in written if figures(each)}
 
 
@@ -136,8 +140,14 @@ def _unused_mentions(case: Case) -> Iterator[str]:
             yield f"The question names {mention}, and the plan does not use it."
     given = given_text(case.run)
     for call, terms in zip(case.calls, case.used, strict=True):
-        for name, value in call.arguments.items() if not call.sources and terms.tool.required == [*call.arguments] else ():
-            if case.question.mentions and not any(appears(m, passed) for m in case.question.mentions) and not appears(value, given):
+        for name, value in (
+            call.arguments.items() if not call.sources and terms.tool.required == [*call.arguments] else ()
+        ):
+            if (
+                case.question.mentions
+                and not any(appears(m, passed) for m in case.question.mentions)
+                and not appears(value, given)
+            ):
                 yield f"The question does not give {as_text(value)} as the {name}."
 
 

@@ -29,6 +29,8 @@ OPERATORS: dict[type[ast.operator], str] = {
     ast.Mult: "multiply|multiplied|times",
     ast.Div: "divide|divided|ratio|per",
 }
+_CALCULATED = Value("")
+"""Stands as the `whole` of a value that is no part of any result."""
 _FORMS = ("ask", "give_up", "attempt", "again")
 
 
@@ -60,21 +62,27 @@ class Mender:
 
     def mend(self, body: list[ast.stmt]) -> list[str]:
         """An expression for each statement that no other uses. The last is the answer."""
-        names = [n.id if isinstance(n, ast.Name) else n.attr for n in _walk(body) if isinstance(n, ast.Name | ast.Attribute)]
+        names = [
+            n.id if isinstance(n, ast.Name) else n.attr for n in _walk(body) if isinstance(n, ast.Name | ast.Attribute)
+        ]
         self._written = set(names)
         self._wants_number = self.question.asks_for_a_number or any(isinstance(n, ast.BinOp) for n in _walk(body))
         self.chains.unexplained = self.question.words - words(" ".join(names))
         used = {n.id for n in _walk(body) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
         roots: list[Value] = []
+        answers: list[ast.expr] = []
         for statement in body:
             match statement:
                 case ast.Assign([ast.Name(name)], tree) if name in used and statement is not body[-1]:
                     self._steps[name] = _Inlined(self._steps).visit(tree)
+                case ast.Assign([ast.Name("answer")], tree):
+                    answers.append(_Inlined(self._steps).visit(tree))
                 case ast.Assign(_, tree) | ast.Expr(tree):
                     roots.append(self._value(_Inlined(self._steps).visit(tree)))
                 case _:
                     raise Unmendable("Write only assignments.")
-        return [*(self._spelled(each) for each in roots[:-1] if each.calls), self._spelled(self._completed(roots[-1]))]
+        answer = self._value(answers[0] if len(answers) == 1 else ast.Tuple(answers)) if answers else roots.pop()
+        return [*(self._spelled(each) for each in roots if each.calls), self._spelled(self._completed(answer))]
 
     def _spelled(self, value: Value) -> str:
         self.added.update(each for each in value.calls if each.alias not in self._written)
@@ -131,11 +139,13 @@ class Mender:
         children = {name: known.get(name, child) for name, child in ast.iter_fields(tree)}
         if isinstance(function := children.pop("func", None), ast.Attribute):
             function = ast.Attribute(mended(function.value), function.attr)  # type: ignore[arg-type]
-        copy = type(tree)(**{name: mended(child) for name, child in children.items()}, **{"func": function} if function else {})
+        copy = type(tree)(
+            **{name: mended(child) for name, child in children.items()}, **{"func": function} if function else {}
+        )
         covers = frozenset().union(*(each.covers for each in parts))
         calls = tuple(terms for each in parts for terms in each.calls)
         shape = NUMBER if known and all(each.shape.kinds & NUMERIC for each in parts) else ANY
-        return Value(f"({ast.unparse(copy)})", shape, calls=calls, covers=covers, whole=Value(""))
+        return Value(f"({ast.unparse(copy)})", shape, calls=calls, covers=covers, whole=_CALCULATED)
 
     def _name(self, name: str) -> Value:
         if name in self._locals:
@@ -190,7 +200,9 @@ class Mender:
             return Value(repr(said[0]))
         if parameter not in terms.required:
             is_flag = "boolean" in parameter.shape.kinds
-            is_said = value and (parameter.own & self.asked if is_flag else value.calls or appears(value.label, self.given))
+            is_said = value and (
+                parameter.own & self.asked if is_flag else value.calls or appears(value.label, self.given)
+            )
             return value if value and is_said and fits(value.shape, parameter.shape) else None
         if value and (choices or terms.is_arithmetic or self._stands(value, tree, terms, parameter)):
             return value
@@ -212,12 +224,21 @@ class Mender:
         if isinstance(tree, ast.Constant):
             is_text = " " in value.label and value.label not in self.question.mentions
             is_invented = not appears(tree.value, self.given)
-            return is_text or parameter.is_quantity or (is_invented and not parameter.is_key and not self._has_digits(value))
+            return (
+                is_text
+                or parameter.is_quantity
+                or (is_invented and not parameter.is_key and not self._has_digits(value))
+            )
         if not value.calls:
             return not (isinstance(tree, ast.Name) and tree.id in self._outer and value.shape.may_be("string"))
         if any(not appears(each, self.given) for each in _literals(tree)):
             return False
-        return parameter.is_quantity or bool(value.unseen) or not value.words or self.chains.link(value, terms, parameter) is not None
+        return (
+            parameter.is_quantity
+            or bool(value.unseen)
+            or not value.words
+            or self.chains.link(value, terms, parameter) is not None
+        )
 
     def _has_digits(self, value: Value) -> bool:
         return any(map(str.isdigit, value.label)) and len(value.label) < 8
@@ -279,7 +300,9 @@ class Mender:
     def _element(self, value: Value, index: ast.expr) -> Value:
         if value.shape.may_be("array", "string"):
             shape = value.shape if isinstance(index, ast.Slice) else value.shape.item
-            return replace(value, source=f"{value.source}[{ast.unparse(index)}]", shape=shape, whole=value.whole or value)
+            return replace(
+                value, source=f"{value.source}[{ast.unparse(index)}]", shape=shape, whole=value.whole or value
+            )
         return value
 
     def _each(self, element: ast.expr, variable: str, loop: ast.comprehension) -> Value:
@@ -301,11 +324,13 @@ class Mender:
         if value.over is None and not value.shape.may_be("array"):
             return value
         items = value.over if value.source == "item" and " if " not in str(value.over) else value.expression
-        return replace(value, source=f"{function}({items})", over=None, shape=NUMBER, whole=Value(""))
+        return replace(value, source=f"{function}({items})", over=None, shape=NUMBER, whole=_CALCULATED)
 
     def _completed(self, value: Value) -> Value:
         """The answer, taken on to what the goal asks for if it stops short of that."""
-        if not value.calls or value.unseen:
+        if not value.calls and value.shape.kinds == {"string"} and value.label and value.label in self.question.text:
+            return value if value.source == value.label else Value("ask(question)")  # it has only echoed the goal
+        if not value.calls or value.unseen or value.whole is _CALCULATED:
             return value
         changes, wish = value.calls[-1].may_change_things, self.asked - value.covers
         if value.calls[-1].is_unseen and value.whole is None and not changes:

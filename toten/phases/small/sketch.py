@@ -250,5 +250,10 @@ def _asking(run: Run) -> Plan:
 
 
 def _giving_up(run: Run, why: str) -> Plan:
-    errors = [f"{call.tool} failed: {call.error or call.result}" for s in _steps(run) for call in s.calls if not gave_something(call)]
+    errors = [
+        f"{call.tool} failed: {call.error or call.result}"
+        for s in _steps(run)
+        for call in s.calls
+        if not gave_something(call)
+    ]
     return Plan([], f"give_up({(errors[0] if errors else why)[:400]!r})")

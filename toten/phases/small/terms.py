@@ -173,4 +173,9 @@ def gave_something(call: Call) -> bool:
     """False for a call that failed, and for one that says by its result that it found nothing."""
     result = call.result
     says_so = isinstance(result, str) and re.match(r"(?i)error|no such|unknown|.{0,40}\bnot found", result)
-    return call.outcome == "ok" and result is not None and not says_so and not (type(result) is dict and result.get("error"))
+    return (
+        call.outcome == "ok"
+        and result is not None
+        and not says_so
+        and not (type(result) is dict and result.get("error"))
+    )
