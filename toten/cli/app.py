@@ -11,7 +11,7 @@ from toten.cli.exits import Exit, exit_for_error
 from toten.cli.terminal import printable
 from toten.errors import TotenError
 
-COMMANDS = ("run", "resume", "chat", "trace", "eval", "compare", "worker", "config")
+COMMANDS = ("run", "resume", "chat", "trace", "eval", "compare", "worker", "mcp", "config")
 """Each is a function, or a Typer of subcommands, in the module of the same name."""
 
 

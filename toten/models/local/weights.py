@@ -34,11 +34,12 @@ def gguf_file(source: str) -> Path:
 
 def _fetch(repository: str, file: str | None, target: Path) -> None:
     """Make `target`, which appears only when whole. Files that have arrived are kept for the next try."""
-    from huggingface_hub import errors, snapshot_download, utils
+    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     work = target.with_suffix(".download")
     try:
-        with utils.disable_progress_bars():
+        with disable_progress_bars():
             listing = snapshot_download(repository, local_dir=work, dry_run=True, allow_patterns=_patterns(file))
         sizes = {entry.filename: entry.file_size or 0 for entry in listing if "/" not in entry.filename}
         wanted = _choose(repository, list(sizes))
