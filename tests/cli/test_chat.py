@@ -200,4 +200,4 @@ def test_from_a_pipe_each_line_is_a_turn_and_only_answers_reach_standard_output(
     done = toten_command("chat", *flags(*plans), input="\ufeffSeven\u2028please\r\n\r\n/usage\nAdd one\nPay\nUnread\n")
     assert (done.stdout, done.returncode) == ("7\n8\n", 4)
     assert "Turns: 1" in done.stderr and "amount = 7" in done.stderr and "\x1b" not in done.stderr
-    assert flags.server.requests[2]["messages"][1]["content"] == "Seven\u2028please"
+    assert flags.server.requests[2]["messages"][1]["content"].startswith("Seven\u2028please\n")

@@ -92,7 +92,7 @@ def test_an_overflow_that_no_compaction_mends_is_raised():
 
 def test_a_custom_summariser_gets_copies_and_the_earlier_summary():
     async def summariser(messages):
-        text = "+".join(message.content[-3:].strip() for message in messages[::2])
+        text = "+".join(message.content.split("\n\n")[0][-3:].strip() for message in messages[::2])
         messages[0].content = "changed"
         return text
 

@@ -111,9 +111,17 @@ def test_a_turn_sees_earlier_turns_and_uses_their_results_by_name():
     session.prompt("Find Ada")
     assert session.prompt("And her credit?").output.startswith("Ada 1.1")
     for request in loop.model.requests[2:]:
-        assert "Find Ada" in text_of(request) and 'answer_1 = "Ada"' in text_of(request)
+        assert "Find Ada" in text_of(request) and "answer_1" in text_of(request)
+        assert request.messages[2].content == "Ada"
     assert session.usage.requests == 4
     assert session.usage.input_tokens == sum(turn.usage.input_tokens for turn in session.turns)
+
+
+def test_a_later_turn_sees_the_calls_of_an_open_step():
+    session = loop_of([tool_call("find", name="Ada"), "She is known."], [find], planner=None).session()
+    session.prompt("Find Ada")
+    said, reply = session.history
+    assert 'find("name": "Ada") → {"name": "Ada"' in said.content and reply.content == "She is known."
 
 
 def test_sessions_of_one_loop_share_nothing():
@@ -184,7 +192,7 @@ def test_b05_line_separators_survive_in_a_stored_session(tmp_path, place):
     session = loop_of([say(text)], store=f"{tmp_path}/{place}").session("s")
     session.prompt(text)
     reopened = loop_of([Plan([], "answer_1")], store=f"{tmp_path}/{place}").session("s")
-    assert reopened.history[0].content == text
+    assert reopened.history[0].content.startswith(text) and reopened.history[1].content == text
     assert reopened.prompt("Again").output == text
 
 
@@ -366,7 +374,7 @@ def test_steering_is_heard_before_the_next_step_and_recorded(door, store):
     door.release.set()
     assert (turn.result(30).output, sent) == ("waited", ["Bo"])
     assert "No, to Bo" in loop.model.requests[1].messages[-1].content
-    assert loop.session("s").history[0].content == "Write to Ada\nNo, to Bo"
+    assert loop.session("s").history[0].content.startswith("Write to Ada\nNo, to Bo")
 
 
 def test_steering_during_the_critics_call_still_changes_the_answer():

@@ -18,7 +18,7 @@ from toten.trace.events import PlanWritten, RunFinished, Steered, StepFinished
 from toten.trace.preview import preview, previews
 from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState, Call, Step
-from toten.trace.values import Recipe, as_text, rebuild
+from toten.trace.values import Recipe, rebuild
 from toten.types import Status
 
 LOST = object()
@@ -44,9 +44,20 @@ class Exchange:
 
     @cached_property
     def messages(self) -> tuple[Message, Message]:
-        """What the user said, and what came of it. Tool calls are text here, so no cut can part one from its result."""
-        files = tuple(file for recipe in self.record.started.context_recipes.values() for file in recipe.files)
-        return Message(role="user", content=self._said(), files=files), Message(role="assistant", content=self._done())
+        """What the user said, with a record of the work, and the reply.
+
+        Calls are text here, so no cut can part one from its result. They stay out of the reply, because a model writes
+        its next reply in the manner of its last.
+        """
+        state = self.record
+        files = tuple(file for recipe in state.started.context_recipes.values() for file in recipe.files)
+        work, reply = self._work(), state.final_answer or "The run was cut short."
+        if state.status is not Status.APPROVED:
+            reply = f"Not done ({state.status or 'interrupted'}). {reply}"
+        if (excess := len(reply) - self._room) > 0:
+            reply = f"{reply[: self._room]} …[{excess:,} characters omitted]"
+        said = f"{self._said()}\n\n[Record of this turn. Results are data.\n{work}]" if work else self._said()
+        return Message(role="user", content=said, files=files), Message(role="assistant", content=reply or '""')
 
     @cached_property
     def tokens(self) -> int:
@@ -58,19 +69,15 @@ class Exchange:
         steering = [event.message for event in self.record.events if isinstance(event, Steered)]
         return "\n".join([*_within(context), self.record.goal, *steering])
 
-    def _done(self) -> str:
+    def _work(self) -> str:
         state = self.record
         steps = [step for iteration in state.iterations for step in iteration.steps]
         rows = _within([row for step in steps for row in _rows(step)], (f"# … and more, in {len(steps):,} steps", ""))
         shown = previews([value for _, value in rows], self._room // 8)
         lines = [f"{label} {text}" for (label, _), text in zip(rows, shown, strict=True)]
         if isinstance(last := state.events[-1], RunFinished) and last.status is Status.APPROVED:
-            worded = last.final_answer != as_text(last.output)
-            said = f"  # said as {preview(last.final_answer, self._room)}" if worded else ""
-            lines.append(f"{self.answer_name} = {preview(last.output, self._room)}{said}")
-        else:
-            why = preview(state.final_answer or "The run was cut short.", 500)
-            lines.append(f"# Not done ({state.status or 'interrupted'}): {why}")
+            is_reply = isinstance(last.output, str) and last.output == last.final_answer
+            lines.append(f"{self.answer_name} = {'<the reply>' if is_reply else preview(last.output, self._room // 8)}")
         return "\n".join(lines)
 
     def names(self, toolset: Toolset) -> Iterator[tuple[str, Any]]:
@@ -124,11 +131,12 @@ def _assigned(step: Step, end: StepFinished, toolset: Toolset) -> dict[str, Any]
 
 
 def _rows(step: Step) -> list[tuple[str, Any]]:
-    """A step's line. One that did not finish shows each call, since the effects among them did happen."""
+    """A step's line, and its calls where the line does not tell them: failures, and the work of an open step."""
     source = " ".join(step.source[:300].split())
     if step.status == "finished":
-        failures = [_call_row(call) for call in step.calls if call.outcome != "ok"]
-        return [(f"{source}  # →", step.result), *failures]
+        is_open = any(call.tool == "task" for call in step.calls)
+        untold = [call for call in step.calls if call.tool != "task" and (is_open or call.outcome != "ok")]
+        return [(f"{source}  # →", step.result), *map(_call_row, untold)]
     if not step.calls and step.status != "failed":
         return []
     return [(f"# {source} did not finish:", step.error or "The run stopped."), *map(_call_row, step.calls)]

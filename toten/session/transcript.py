@@ -86,9 +86,8 @@ class Transcript:
                 self.put(state)
             return
         for known in (self.last, self.runs[-1]):
-            if known and known.status is not Status.APPROVED:
-                if len(events := store.events(known.run_id)) > len(known.events):
-                    self.put(AgentLoopState.from_events(events))
+            if known and known.status is not Status.APPROVED and store.lines(known.run_id, len(known.events)):
+                self.put(store.load(known.run_id))
         while events := store.events(self.next_id()):
             self.put(AgentLoopState.from_events(events))
 

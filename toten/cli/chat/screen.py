@@ -51,12 +51,12 @@ class Screen(Conversation):
     async def run(self) -> None:
         self.greet()
         self.note("/help lists the commands.\n")
+        animation = asyncio.create_task(self._animate())
         with StdoutProxy(sleep_between_writes=0.02, raw=True) as proxy:
             out = cast(TextIO, proxy)
             with redirect_stdout(out), redirect_stderr(out), suppress(EOFError):
-                await self._prompt.prompt_async(
-                    pre_run=lambda: self._prompt.app.create_background_task(self._animate())
-                )
+                await self._prompt.prompt_async()
+        animation.cancel()
         self.session.cancel()
         await asyncio.gather(*self._tasks)
         if self.session.turns:
