@@ -155,7 +155,7 @@ class Narration:
                 self._call(run, event)
             case ev.StepFinished():
                 self._step(run, event)
-            case ev.AnswerProposed() if run.answer:
+            case ev.AnswerProposed() if run.answer and event.sources:
                 self._outcome(run.path, f"answer: {run.answer}", event.value, None)
             case ev.VerdictGiven(verdict=verdict):
                 style = "bold green" if verdict.decision == "approve" else "bold yellow"

@@ -29,9 +29,10 @@ def chat(
     store: options.Store = None,
 ) -> None:
     """Hold a conversation. From a pipe, each line is a message."""
+    chosen = choice(model, base_url, profile)
     settings = {
         "tools": tools,
-        **choice(model, base_url, profile).flags,
+        **chosen.flags,
         "instructions": instructions,
         "max_iterations": max_iterations,
         "workspace": workspace,
@@ -44,8 +45,8 @@ def chat(
     if sys.stdin.isatty() and sys.stdout.isatty():
         from toten.cli.chat.screen import Screen
 
-        asyncio.run(Screen(settings, store, session).run())
+        asyncio.run(Screen(settings, chosen, store, session).run())
     else:
         from toten.cli.chat.piped import Piped
 
-        raise typer.Exit(Piped(settings, store, session).run())
+        raise typer.Exit(Piped(settings, chosen, store, session).run())

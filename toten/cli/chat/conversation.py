@@ -4,12 +4,12 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
 
-from toten.cli.choose_model import choose_model
-from toten.cli.display import Display
+from toten.cli.choose_model import Choice, choice
 from toten.cli.loading import load_tools
 from toten.cli.run import make_loop
 from toten.cli.terminal import one_line, printable
@@ -32,10 +32,10 @@ _TURNS_RECAPPED = 3
 class Conversation(ABC):
     """A method named `do_x` is the command `/x`, and its docstring is its help: arguments, two spaces, purpose."""
 
-    def __init__(self, settings: dict[str, Any], store: str | None, name: str | None, approve: Approver | None) -> None:
-        self.settings = settings
+    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None, approve: Approver | None) -> None:
+        self.settings, self._chosen = settings, chosen
         self.store = open_store(store or default_store_path())
-        self.loop = make_loop(settings, Display(), self.store, on_event=self._on_event, approve=approve)
+        self.loop = make_loop(settings, None, self.store, model=chosen.model(), on_event=self._on_event, approve=approve)
         self.session = self._session(self._find(name) if name == "last" else name)
         self.is_over = False
         self.compacting = False
@@ -142,8 +142,10 @@ class Conversation(ABC):
     async def do_model(self, name: str) -> None:
         """[NAME]  Show or change the model."""
         if name:
-            self.session.model = choose_model(name, self.settings["base_url"], self.settings["profile"], exact=True)
-            self.settings["model"] = name
+            old = self._chosen
+            new = replace(old, name=name) if old.base_url else choice(name, None, old.profile_name, exact=True)
+            self.session.model, self._chosen = new.model(), new
+            self.settings.update(new.flags)
         self.note(f"Model: {self.session.model.name}")
 
     async def do_thinking(self, level: str) -> None:

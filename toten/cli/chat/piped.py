@@ -8,6 +8,7 @@ from rich.text import Text
 
 from toten.cli.approval import describe, standing
 from toten.cli.chat.conversation import Conversation
+from toten.cli.choose_model import Choice
 from toten.cli.display import Display
 from toten.cli.exits import Exit, exit_for_status
 from toten.cli.terminal import printable
@@ -17,9 +18,9 @@ from toten.trace import events as ev
 
 
 class Piped(Conversation):
-    def __init__(self, settings: dict[str, Any], store: str | None, name: str | None) -> None:
+    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None) -> None:
         self._display, self._out, self._exit = Display(), sys.stdout, Exit.APPROVED
-        super().__init__(settings, store, name, standing(settings["approve"]))
+        super().__init__(settings, chosen, store, name, standing(settings["approve"]))
 
     def run(self) -> Exit:
         """The exit code is that of the last turn that was not approved. A turn that pauses ends the chat."""

@@ -18,6 +18,7 @@ from rich.text import Text
 
 from toten.cli import approval
 from toten.cli.chat.conversation import Conversation
+from toten.cli.choose_model import Choice
 from toten.cli.chat.markdown import markdown, tail
 from toten.cli.narration import Narration
 from toten.cli.terminal import printable
@@ -30,8 +31,8 @@ _FRAME_SECONDS = 0.1
 
 
 class Screen(Conversation):
-    def __init__(self, settings: dict[str, Any], store: str | None, name: str | None) -> None:
-        super().__init__(settings, store, name, approval.standing(settings["approve"]) or self._approve)
+    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None) -> None:
+        super().__init__(settings, chosen, store, name, approval.standing(settings["approve"]) or self._approve)
         self._console = Console(force_terminal=True, highlight=False)
         self._narration = Narration(self.say, lambda: self._console.width)
         self._asking: tuple[Pending, asyncio.Future[Decision | None]] | None = None
