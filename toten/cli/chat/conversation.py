@@ -32,10 +32,14 @@ _TURNS_RECAPPED = 3
 class Conversation(ABC):
     """A method named `do_x` is the command `/x`, and its docstring is its help: arguments, two spaces, purpose."""
 
-    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None, approve: Approver | None) -> None:
+    def __init__(
+        self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None, approve: Approver | None
+    ) -> None:
         self.settings, self._chosen = settings, chosen
         self.store = open_store(store or default_store_path())
-        self.loop = make_loop(settings, None, self.store, model=chosen.model(), on_event=self._on_event, approve=approve)
+        self.loop = make_loop(
+            settings, None, self.store, model=chosen.model(), on_event=self._on_event, approve=approve
+        )
         self.session = self._session(self._find(name) if name == "last" else name)
         self.is_over = False
         self.compacting = False

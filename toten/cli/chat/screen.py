@@ -18,8 +18,8 @@ from rich.text import Text
 
 from toten.cli import approval
 from toten.cli.chat.conversation import Conversation
-from toten.cli.choose_model import Choice
 from toten.cli.chat.markdown import markdown, tail
+from toten.cli.choose_model import Choice
 from toten.cli.narration import Narration
 from toten.cli.terminal import printable
 from toten.errors import TotenError, describe
