@@ -135,10 +135,13 @@ def test_a_docstrings_other_sections_reach_the_planner():
 
         Raises:
             KeyError: When the account is closed.
+
+        Note:
+            Never on Sundays.
         """
 
     description = tools_of(pay)["pay"].description
-    assert "When the account is closed." in description
+    assert description.count("When the account is closed.") == description.count("Never on Sundays.") == 1
 
 
 class Readable(Protocol):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
 from typing import Any, Protocol, TypedDict, TypeVar, Unpack, get_args, get_origin, overload, runtime_checkable
 
@@ -102,6 +103,10 @@ def _documentation(function: Any) -> tuple[str, dict[str, str]]:
             body = "\n".join(filter(None, [getattr(section, "snippet", None), section.description]))
             raised = section.type_name if isinstance(section, docstring_parser.DocstringRaises) else None
             parts.append(body and f"{section.args[0].capitalize()}{f' {raised}' if raised else ''}: {body}")
+    if parsed.style is docstring_parser.DocstringStyle.GOOGLE:  # its parser drops what it does not know, such as Note:
+        known = tuple(f"{each.title}:" for each in docstring_parser.google.DEFAULT_SECTIONS)
+        blocks = map(str.strip, re.split(r"\n(?=\S)", text))
+        parts += [each for each in blocks if not each.startswith(known) and each not in (parsed.description or "")]
     return "\n".join(filter(None, parts)), {each.arg_name: each.description or "" for each in parsed.params}
 
 
