@@ -96,7 +96,7 @@ def take_up(
     parent: RunContext | None = None,
     context: Context = None,
 ) -> Run:
-    """A run that carries on from a trace, which itself is left as it is. `context` is the same one, if still at hand."""
+    """A run that carries on from a trace, which itself is left as it is. `context` is its own, if at hand."""
     protect_within(deps)
     state = unredacted(state)
     started, digests = state.started, setup.toolset.digests

@@ -110,7 +110,8 @@ def test_a_dry_run_only_shows_the_plan(flags, paid, toten_command):
 )
 def test_at_a_terminal(more, typed, code, expected, flags, paid):
     ours, theirs = pty.openpty()
-    with subprocess.Popen([sys.executable, "-m", "toten", *flags, *more], stdin=theirs, stdout=theirs, stderr=theirs) as process:
+    command = [sys.executable, "-m", "toten", *flags, *more]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         screen = b""
         for count, keys in enumerate(typed, 1):
