@@ -47,7 +47,8 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
     # A value that led to another call is a stage on the way, and the model is apt to stop there.
     stages = {_short(value) for call in case.calls for value in call.arguments.values()} - set(parts)
     picked = await _pick(setup, run, model, facts, stages)
-    if picked in parts:
+    alike = {value for source, name, value in facts if any((source, name, part) in facts for part in parts)}
+    if picked in alike:  # of a list's items, code has picked by a rule, which the model could not
         return Verdict("approve", "The critic found the same answer in the results.", answer=_in_words(facts, answer))
     if picked == _NOT_THERE and not case.unexplained - GENERIC and _is_named(case, facts, parts):
         return Verdict("approve", "Every word of the goal is in the tools and fields that the answer comes from.")

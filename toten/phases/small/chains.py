@@ -6,87 +6,25 @@ that the goal speaks of costs less than nothing.
 
 import heapq
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
-from keyword import iskeyword
 
-from toten.phases.small.terms import EACH, NUMERIC, Field, Parameter, Terms, fields
+from toten.phases.small.terms import NUMERIC, Parameter, Terms
+from toten.phases.small.values import Value, call, fits
 from toten.phases.small.words import GENERIC, KEYS, NAME, Question, Words, words
-from toten.tools.shape import ANY, Shape
+from toten.tools.shape import NUMBER, Shape
 
 NAMED, DESCRIBED, HINTED, GUESSED = 1.0, 1.5, 2.0, 2.5
 """What a link costs, by what speaks for it."""
 SPOKEN_OF = -1.2
 UNLIKELY = 3.0
 MOST_CALLS = 5
+_AS_GOOD = 0.35
 _MOST_TRIED = 400
 
 Attempt = tuple[str, str]
 """A tool, and the literal or the name of the field that it was given."""
-
-
-@dataclass(frozen=True)
-class Value:
-    """An expression. With `over`, it is about one `item` of that list, and stands for all of them."""
-
-    source: str
-    shape: Shape = ANY
-    words: Words = frozenset()
-    """What the value is called."""
-    label: str = ""
-    over: str | None = None
-    calls: tuple[Terms, ...] = ()
-    covers: Words = frozenset()
-    """The words of every tool and field on the way."""
-    cost: float = 0.0
-    unseen: str | None = None
-    """The first call on the way whose result must be looked at before the chain can be written."""
-    whole: "Value | None" = field(default=None, repr=False)
-    """The result that this is a part of."""
-
-    @property
-    def expression(self) -> str:
-        return self.source if self.over is None else f"[{self.source} for item in {self.over}]"
-
-    def part(self, part: Field) -> "Value":
-        source, over = self.source, self.over
-        for name in part.path:
-            if name == EACH:
-                source, over = ("item", source) if over is None else (f"{source}[0]", over)
-            else:
-                source += f".{name}" if name.isidentifier() and not iskeyword(name) else f"[{name!r}]"
-        names = [name for name in part.path if name != EACH]
-        covers = self.covers | part.words | words(" ".join(names))
-        whole = (self.whole or self) if names else self.whole
-        label = names[-1] if names else self.label
-        return replace(
-            self, source=source, over=over, shape=part.shape, words=part.words, label=label, covers=covers, whole=whole
-        )
-
-    def parts(self) -> list["Value"]:
-        """The innermost values. A result that has not been seen stands in for all of its own."""
-        if self.calls and self.calls[-1].is_unseen and self.whole is None:
-            return [replace(self, shape=ANY, words=self.calls[-1].described, unseen=self.unseen or self.expression)]
-        return [self.part(each) for each in fields(self.shape, self.words)]
-
-
-def call(terms: Terms, arguments: Mapping[str, Value]) -> Value:
-    """A tool's result."""
-    given = list(arguments.values())
-    over = None if terms.may_change_things else next((each.over for each in given if each.over), None)
-    spelled = (f"{alias}={each.source if each.over == over else each.expression}" for alias, each in arguments.items())
-    return Value(
-        f"{terms.alias}({', '.join(spelled)})",
-        terms.output,
-        terms.gives,
-        terms.alias,
-        over,
-        (*max((each.calls for each in given), key=len, default=()), terms),
-        terms.subject.union(*(each.covers for each in given), *(terms.parameters[a].about for a in arguments)),
-        sum(each.cost for each in given),
-        next((each.unseen for each in given if each.unseen), None),
-    )
 
 
 class Chains:
@@ -105,20 +43,21 @@ class Chains:
 
     def to(self, terms: Terms, parameter: Parameter, starts: Collection[Value]) -> list[Value]:
         """The cheapest arguments that come from any of these literals. If several, they differ only in their fields."""
-        found = [
-            replace(each, cost=cost) for each in starts if (cost := self._entry(each, terms, parameter)) < UNLIKELY
-        ]
+        found = [replace(each, cost=self._entry(each, terms, parameter)) for each in starts]
+        found = [_typed(each, parameter) for each in found if each.cost < UNLIKELY]
         entries = [
-            replace(call(hop, {hop.required[0].alias: each}), cost=cost)
+            _look_up(hop, _typed(each, hop.required[0]), cost)
             for each in starts
             for hop in self._hops
             if (cost := self._entry(each, hop, hop.required[0])) < UNLIKELY and not hop.is_conversion
         ]
         for value in self.onward(entries):
-            if (link := self.link(value, terms, parameter)) is not None:
+            link = self.link(value, terms, parameter)
+            # An effect is never aimed by a guess.
+            if link is not None and not (terms.may_change_things and (value.is_guessed or link > DESCRIBED)):
                 found.append(replace(value, cost=value.cost + link + self._bonus(value, frozenset())))
-        best = min(found, key=lambda each: round(each.cost, 1), default=None)
-        return [each for each in found if best and each.calls == best.calls and abs(each.cost - best.cost) < 0.05]
+        found.sort(key=lambda each: round(each.cost, 1))
+        return [each for each in found if each.calls == found[0].calls and each.cost - found[0].cost < _AS_GOOD]
 
     def onward(self, starts: Collection[Value]) -> Iterator[Value]:
         """The parts of these values and of all that can be looked up from them, the cheaper ones first."""
@@ -132,7 +71,9 @@ class Chains:
                 for hop in self._hops if len(value.calls) < MOST_CALLS else ():
                     link, bonus = self.link(value, hop, hop.required[0]), self._bonus(value, hop.subject)
                     if link is not None and (hop not in value.calls or (bonus and link <= GUESSED)):
-                        result = replace(call(hop, {hop.required[0].alias: value}), cost=value.cost + link + bonus)
+                        result = _look_up(
+                            hop, replace(value, is_guessed=value.is_guessed or link > DESCRIBED), link + bonus
+                        )
                         heapq.heappush(waiting, (result.cost, next(order), result))
 
     def _bonus(self, value: Value, next_subject: Words) -> float:
@@ -145,7 +86,7 @@ class Chains:
         if (terms.alias, value.label) in self.failed or not fits(value.shape, parameter.shape):
             return None
         source = value.calls[-1] if value.calls else None
-        if source and source.is_unseen and value.whole is None:
+        if source and value.is_unseen:
             spoken = source.described & (parameter.about | parameter.described)
             return None if source is terms or parameter.is_quantity else DESCRIBED if spoken else 1 + GUESSED
         if cost := _by_words(value.words, value.shape, source, parameter):
@@ -193,13 +134,13 @@ class Chains:
         return 0.9 * (parameter in self._fed) + 1.5 * bool(others)
 
 
-NUMBER = Shape({"type": "number"})
+def _look_up(hop: Terms, argument: Value, cost: float) -> Value:
+    return replace(call(hop, {hop.required[0].alias: argument}), cost=argument.cost + cost).first_found()
 
 
-def fits(given: Shape, wanted: Shape) -> bool:
-    """Whether a value is of the very type that is wanted, as far as either is known."""
-    kinds = wanted.kinds | ({"integer"} if "number" in wanted.kinds else set())
-    return not given.kinds or not kinds or bool(given.kinds & kinds - {"null"})
+def _typed(literal: Value, parameter: Parameter) -> Value:
+    is_number = literal.label.isdecimal() and "string" not in parameter.shape.kinds and parameter.shape.kinds & NUMERIC
+    return replace(literal, source=str(int(literal.label))) if is_number else literal
 
 
 def _by_words(called: Words, shape: Shape, source: Terms | None, parameter: Parameter) -> float | None:

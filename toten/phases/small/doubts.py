@@ -153,7 +153,7 @@ def _unused_mentions(case: Case) -> Iterator[str]:
 
 def _unused_words(case: Case) -> Iterator[str]:
     """The goal speaks of a field or a tool that the answer does not come from."""
-    offered = frozenset().union(*(each.names for each in case.tools.values() if not each.is_arithmetic))
+    offered = frozenset().union(*(each.results for each in case.tools.values() if not each.is_arithmetic))
     asks_name = case.question.says("name of|names of|'s name") and case.answer not in case.question.mentions
     if missed := (case.unexplained & offered) - (GENERIC - NAME if asks_name else GENERIC):
         spelled = [word for word in re.findall(r"\w+", case.question.text) if words(word) & missed]
@@ -166,6 +166,13 @@ def _records(value: Any) -> list[dict[str, Any]]:
 
 def _wrong_kind(case: Case) -> Iterator[str]:
     question, parts = case.question, list(scalars(case.answer))
+    if "[0]" in case.code and not question.says("first|top|latest|any|one"):
+        lists = [call for call in case.calls if isinstance(call.result, list) and len(call.result) > 1]
+        yield from (
+            f"{call.tool} gave {len(call.result)} results, and the plan takes only the first." for call in lists
+        )
+    if re.match(r"(?i)\W*who\b", question.text) and all(re.search(r"\d", as_text(part)) for part in parts):
+        yield "The question asks for a name."
     if question.asks_for_a_number:
         if not any(re.match(r"[^\w]*\d[\d,.]*(\s|%|$)", as_text(part)) for part in parts):
             yield "The question asks for a number."

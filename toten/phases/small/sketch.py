@@ -1,6 +1,5 @@
 """How the planner asks a small model: for a one-line sketch, which the schemas then turn into a plan."""
 
-import ast
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,12 +14,12 @@ from toten.phases.notes import given_text
 from toten.phases.setup import Setup
 from toten.phases.shortlist import shortlist
 from toten.phases.small.chains import Attempt, Chains
-from toten.phases.small.mend import LookFirst, Mender, Unmendable
+from toten.phases.small.idioms import Unmendable
+from toten.phases.small.mend import LookFirst, Mender
 from toten.phases.small.steps import Steps
 from toten.phases.small.terms import Terms, gave_something, terms_of, vocabulary
 from toten.phases.small.words import Question
-from toten.plan.nodes import PlanError, Program
-from toten.plan.parse import syntax_tree
+from toten.plan.nodes import Program
 from toten.run.consult import Unusable, obtain
 from toten.run.run import Run
 from toten.tools.shape import Shape
@@ -97,8 +96,8 @@ class Sketcher:
 
         form, compose = Form(read, grammar=_GRAMMAR), partial(self._messages, run)
         draft = await obtain(run, f"{run.iteration}/plan", "planner", self.model, compose, form, tries=2)
-        rejected = [each.plan.answer for each in run.earlier if each.plan and each.verdict and each.plan.answer]
-        if not draft.plans[0].steps and draft.plans[0].answer in rejected:
+        plan, turned_down = draft.plans[0], [each.plan for each in run.earlier if each.answered or each.problems]
+        if any(each and each.answer == plan.answer and plan.steps in ([], each.steps) for each in turned_down):
             raise Unmendable(_feedback(run, run.iteration - 1))
         return draft
 
@@ -119,12 +118,12 @@ class Sketcher:
     def _mended(self, run: Run, sketch: _Sketch, mender: Mender) -> Plan:
         steps = Steps(mender.chains.tools, {*run.names, *(step.name for step in _steps(run))}, _steps(run))
         try:
-            *others, answer = mender.mend(syntax_tree(_with_quoted_ids(sketch.code)).body)
+            *others, answer = mender.mend(sketch.code)
         except LookFirst as look:
             if (rest := steps.add(look.args[0])) and not rest.isidentifier():
                 steps.lines.append(f"results{run.iteration} = {rest}")
             return Plan(steps.lines, None, sketch.wanted)
-        except (PlanError, SyntaxError, IndexError):
+        except (SyntaxError, RecursionError):
             raise Unmendable("That is not valid Python.") from None
         steps.lines += [rest for each in others if not (rest := steps.add(each)).isidentifier()]
         output = self.setup.output and Shape(self.setup.output.input_schema)
@@ -221,13 +220,6 @@ def _entry(terms: Terms) -> str:
 
     gives = "" if terms.is_unseen else f" -> {outline(terms.output, 0)}"
     return f"{terms.alias}({', '.join(terms.parameters)}){gives}  # {terms.tool.description.partition(chr(10))[0]}"
-
-
-def _with_quoted_ids(code: str) -> str:
-    """Code in which an id such as `7B`, which Python cannot read, is text."""
-    with suppress(PlanError):
-        return ast.unparse(syntax_tree(code))
-    return re.sub(r"(?<=[(=])(\d+[A-Za-z-][\w-]*|0\d+)(?=[,)])", r'"\1"', code)
 
 
 def _code(plan: Plan) -> str:

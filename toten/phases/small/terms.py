@@ -56,9 +56,11 @@ class Parameter:
     """The words that say what it stands for: its name's, and its tool's if it is the tool's only one."""
     described: Words
 
+    is_key: bool
+
     @property
-    def is_key(self) -> bool:
-        return bool((self.own | words(self.shape.description)) & KEYS) and not self.own & NAME
+    def choices(self) -> list[object]:
+        return [choice for variant in self.shape.variants for choice in variant.choices if choice is not None]
 
     @property
     def is_name(self) -> bool:
@@ -107,7 +109,9 @@ class Terms:
             is_only = self.tool.required == [name]
             about = (own - GENERIC) or (self.subject if is_only else frozenset())
             described = words(shape.description) | (self.subject if is_only and self.is_record else frozenset())
-            found[alias] = Parameter(alias, shape, own, about, described - GENERIC)
+            by = words(" ".join(re.findall(r"\bby (?:its |their )?(\w+)", self.tool.description))) if is_only else own
+            is_key = bool((own | by | words(shape.description)) & KEYS) and not own & NAME
+            found[alias] = Parameter(alias, shape, own, about, described - GENERIC, is_key)
         return found
 
     @cached_property
@@ -121,14 +125,20 @@ class Terms:
     @cached_property
     def gives(self) -> Words:
         """What a result with no fields is called. For a conversion, that is what it converts to."""
-        said = (self.alias.replace("_", " "), self.tool.description.partition("\n")[0])
+        said = [self.alias.replace("_", " "), self.tool.description.partition("\n")[0]]
         if self.is_conversion:
-            said = tuple(re.split(r"\b(?:to|into)\b|To(?=[A-Z])", text)[-1] for text in said)  # type: ignore[assignment]
+            said = [re.split(r"\b(?:to|into)\b|To(?=[A-Z])", text)[-1] for text in said]
         return words(" ".join(said)) - {word for each in self.required for word in each.own}
 
     @cached_property
     def fields(self) -> list[Field]:
         return list(fields(self.output, self.gives))
+
+    @cached_property
+    def is_search(self) -> bool:
+        return not {*stems(self.alias)}.isdisjoint(stems("search find lookup")) and not any(
+            p.is_key for p in self.required
+        )
 
     @cached_property
     def is_conversion(self) -> bool:
@@ -149,7 +159,13 @@ class Terms:
     @cached_property
     def names(self) -> Words:
         """The words by which a goal could ask for this tool, or for a part of its result."""
-        return self.subject.union(*(field.words for field in self.fields if field.path or self.is_conversion))
+        return self.subject | self.results
+
+    @cached_property
+    def results(self) -> Words:
+        """What the values that it gives are called."""
+        named = [field.words for field in self.fields if field.path or self.is_conversion]
+        return frozenset().union(*named) if named or self.is_record else self.subject
 
 
 def vocabulary(tools: Mapping[str, Terms]) -> Words:

@@ -63,6 +63,10 @@ class Question:
     def asks_for_a_number(self) -> bool:
         return re.match(r"\W*how (many|much|old|long|far|heavy|tall)\b", self.text, re.IGNORECASE) is not None
 
+    @property
+    def asks_for_a_thing(self) -> bool:
+        return self.says("who|which|name of")
+
     def says(self, pattern: str) -> bool:
         return re.search(rf"\b(?:{pattern})\b", self.text, re.IGNORECASE) is not None
 
