@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from toten.messages import ToolCall
-from toten.models.wire.chat import Json, is_object
+from toten.models.wire.chat import Json, is_object, text_field
 
 _STANDARD = {"index", "id", "type", "function"}
 
@@ -39,7 +39,7 @@ class Calls:
     def add(self, fragment: Json, *, whole: bool = False, finished: bool = False) -> None:
         """`whole` says that this is an entire call, and `finished` that the reply has had its finish reason."""
         function = fragment.get("function") or {}
-        index, given_id, name = fragment.get("index"), fragment.get("id") or "", function.get("name") or ""
+        index, given_id, name = fragment.get("index"), _text(fragment.get("id")), text_field(function, "name")
         piece = _text(function.get("arguments"))
         call = None if whole else self._continued(index, given_id, name)
         if name and not whole and (finished or given_id) and self._has(index, given_id, name, piece):

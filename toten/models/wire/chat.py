@@ -74,6 +74,13 @@ def _call(call: ToolCall, provider: Provider) -> Json:
     }
 
 
+def text_field(holder: Json, name: str) -> str:
+    """A field of a reply that is text, or absent. Anything else fails here, where it counts as the server's fault."""
+    if not isinstance(value := holder.get(name) or "", str):
+        raise TypeError(f"its {name} is not text")
+    return value
+
+
 def is_object(text: str) -> bool:
     """Whether the text is one whole JSON object."""
     try:

@@ -8,10 +8,11 @@ from toten.models.failures import Embedded
 from toten.models.model import Delta
 from toten.models.prices import Tokens
 from toten.models.wire.calls import Calls
-from toten.models.wire.chat import Json
+from toten.models.wire.chat import Json, text_field
 from toten.types import Usage
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_BEYOND_BELIEF = 2**53
 
 
 class Reader:
@@ -45,8 +46,9 @@ class Reader:
         finish = choice.get("finish_reason")
         if (error := body.get("error") or choice.get("error")) or finish in ("error", "insufficient_system_resource"):
             raise Embedded(error or "the reply ended in an error")
-        self.model = body.get("model") or self.model
-        self._usage = body.get("usage") or (body.get("x_groq") or {}).get("usage") or self._usage
+        self.model = text_field(body, "model") or self.model
+        usage = body.get("usage") or (body.get("x_groq") or {}).get("usage")
+        self._usage = usage if usage and isinstance(usage, dict) else self._usage
         deltas = [delta for delta in self._message(choice.get(holder) or {}, holder == "message") if delta.text]
         for delta in deltas:
             self._said[delta.kind].append(delta.text)
@@ -67,7 +69,7 @@ class Reader:
         content = message.get("content") or ()
         for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             if part.get("type") == "text":
-                yield from self._tags.split(part["text"])
+                yield from self._tags.split(text_field(part, "text"))
             elif part.get("type") == "thinking":
                 inner = part.get("thinking") or ""
                 yield Delta(inner if isinstance(inner, str) else "".join(p.get("text", "") for p in inner), "reasoning")
@@ -157,11 +159,11 @@ def _usage(given: Json) -> tuple[Usage, Tokens | None]:
         output_tokens=received,
         cached_tokens=cached,
         reasoning_tokens=reasoning,
-        cost=cost if isinstance(cost, int | float) and cost >= 0 else None,
+        cost=cost if isinstance(cost, int | float) and 0 <= cost < _BEYOND_BELIEF else None,
     )
     return usage, tokens
 
 
 def _count(holder: Any, name: str) -> int | None:
     count = holder.get(name) if isinstance(holder, dict) else None
-    return count if isinstance(count, int) and count >= 0 else None
+    return count if type(count) is int and 0 <= count < _BEYOND_BELIEF else None

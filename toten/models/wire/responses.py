@@ -5,7 +5,7 @@ from typing import Literal
 
 from toten.models.failures import Embedded
 from toten.models.model import Delta
-from toten.models.wire.chat import Json
+from toten.models.wire.chat import Json, text_field
 from toten.models.wire.reader import Reader
 
 ECHOES = ("reasoning_items", "phase")
@@ -71,7 +71,7 @@ class ResponsesReader(Reader):
     def chunk(self, body: Json) -> list[Delta]:
         kind = body.get("type", "")
         if kind in _DELTAS:
-            return [Delta(body["delta"], _DELTAS[kind])]
+            return [Delta(text_field(body, "delta"), _DELTAS[kind])]
         if kind == "error" or body.get("error"):
             raise Embedded(body.get("error") or body)
         if kind in _ENDINGS:
