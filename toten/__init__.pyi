@@ -49,6 +49,7 @@ from .trace.store import RunSummary as RunSummary
 from .trace.store import Store as Store
 from .trace.stores import find_run as find_run
 from .trace.stores import open_store as open_store
+from .trace.stores.sqlite import SqliteStore as SqliteStore
 from .types import Allow as Allow
 from .types import Continue as Continue
 from .types import Deny as Deny
