@@ -124,12 +124,12 @@ def _short(value: Any) -> str:
 
 
 def _in_words(facts: list[_Fact], answer: Any) -> str | None:
-    """Several values as a sentence. One value speaks for itself."""
+    """Several values, each under its name. One value speaks for itself."""
     if not isinstance(answer, list | dict) or not answer:
         return None
     names = {value: name for _, name, value in facts}
     parts = [(names.get(_short(part), "result"), as_text(part)) for part in scalars(answer)]
-    is_list = len({name for name, _ in parts}) == 1
-    *first, last = [value if is_list else f"the {name} is {value}" for name, value in parts] or [""]
-    sentence = f"{', '.join(first)} and {last}" if first else last
-    return sentence if is_list else f"T{sentence[1:]}."
+    if len({name for name, _ in parts}) > 1:
+        return " ".join(f"{name[:1].upper()}{name[1:]}: {value.rstrip('.')}." for name, value in parts)
+    *first, last = [value for _, value in parts] or [""]
+    return f"{', '.join(first)} and {last}" if first else last

@@ -98,6 +98,10 @@ class Chains:
         if (value.words <= NAME and not parameter.is_name) or (source is terms and not value.words & self.unexplained):
             return None
         spoken = (source.described - source.subject) & (parameter.about | parameter.described)
+        if any(parameter.looks_wrong(str(each)) for each in value.shape.schema.get("examples", ())):
+            return None
+        if value.shape.kinds & NUMERIC and not (value.whole and (spoken or value.words & KEYS)):
+            return None
         return (HINTED if spoken else GUESSED + 0.5) - (0.3 if value.words & KEYS else 0)
 
     def _feeds_another(self, called: Words, shape: Shape, source: Terms | None) -> bool:
@@ -122,8 +126,7 @@ class Chains:
         if (terms.alias, text) in self.worked:
             return -UNLIKELY
         kind = self.question.kind_of(text)
-        has_digits = any(map(str.isdigit, text))
-        looks_wrong = parameter.is_name if has_digits else parameter.is_key and not text.isupper()
+        looks_wrong = parameter.looks_wrong(text)
         if kind & (parameter.about | parameter.described) and not looks_wrong:
             return -1.0
         others = [hop for hop in self._hops if kind & (hop.required[0].about | hop.required[0].described)]

@@ -44,6 +44,8 @@ def expressions(code: str, question: Question, tools: Mapping[str, Terms]) -> li
 def as_wanted(wanted: str, trees: list[ast.expr], question: Question, tools: Mapping[str, Terms]) -> ast.expr | None:
     """The one field that the model said it wanted, if its code then went for things that the goal does not name."""
     head = words(re.split(r" (?:of|in|for|at|that|where) |,", wanted)[0]) - GENERIC
+    if any(tools[name].may_change_things for name in identifiers(trees) if name in tools):
+        return None
     read = [words(node.attr) for node in nodes(trees) if isinstance(node, ast.Attribute)]
     if not head or head & words(" ".join(identifiers(trees))) or all(each & question.words for each in read):
         return None
@@ -75,7 +77,8 @@ def literals(tree: ast.expr | None) -> list[ast.Constant]:
 
 def _statements(code: str) -> list[ast.stmt]:
     with_quoted_ids = re.sub(r"(?<=[(=])(\d+[A-Za-z-][\w-]*|0\d+)(?=[,)])", r'"\1"', code)
-    for attempt in (code, with_quoted_ids):
+    first_call = re.findall(r"\w+\([^()]*\)", with_quoted_ids)[:1]
+    for attempt in (code, with_quoted_ids, *first_call):
         with suppress(PlanError):
             if body := syntax_tree(attempt).body:
                 return body

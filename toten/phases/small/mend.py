@@ -47,7 +47,7 @@ class Mender:
         self._outer = names
         self._locals: dict[str, Value] = {}
 
-    def mend(self, code: str) -> list[str]:
+    def mend(self, code: str, output: Shape) -> list[str]:
         """An expression for each statement that no other uses, with the answer last."""
         trees = expressions(code, self._question, self.chains.tools)
         self._written = identifiers(trees)
@@ -58,7 +58,18 @@ class Mender:
         *others, answer = map(self._value, trees)
         if isinstance(trees[-1], ast.Constant) and answer.label.strip(".!?") == self._question.text.strip(".!?"):
             answer = Value("ask(question)")  # it has only echoed the goal
-        return [*(self._spelled(each) for each in others if each.calls), self._spelled(self._targets.answer(answer))]
+        answer = self._as_record(answer, output) if output.kinds == {"object"} else self._targets.answer(answer)
+        return [*(self._spelled(each) for each in others if each.calls), self._spelled(answer)]
+
+    def _as_record(self, answer: Value, output: Shape) -> Value:
+        """The answer for an output type with fields. The model fills them in, unless a result has them all."""
+        record = answer.whole if answer.whole and answer.whole is not CALCULATED else answer
+        if record.is_unseen:
+            return record.parts()[0]
+        if record.shape.fields and output.fields.keys() <= record.shape.fields.keys():
+            return record
+        is_made = answer.source.startswith(("({", "(ask(", "ask("))
+        return answer if is_made else replace(answer, source=f"ask(question, {answer.expression})", over=None)
 
     def _spelled(self, value: Value, per_item: bool = False) -> str:
         self.added.update(each for each in value.calls if each.alias not in self._written)
@@ -82,8 +93,12 @@ class Mender:
                 return self._call(self._tool(name), tree)
             case ast.Call(ast.Name("len" | "sum" | "max" | "min" | "mean" as name), [items], []):
                 return self._targets.aggregate("statistics.mean" if name == "mean" else name, self._value(items))
-            case ast.Call(ast.Name("max" | "min" as name), [items], [ast.keyword("key", ast.Lambda(arguments, key))]):
-                return self._each(key, arguments.args[0].arg, items, []).best(name)
+            case ast.Call(
+                ast.Name("max" | "min" as name),
+                [items],
+                [ast.keyword("key", ast.Lambda(ast.arguments(_, [variable]), key))],
+            ):
+                return self._each(key, variable.arg, items, []).best(name)
             case ast.Attribute(base, name) | ast.Subscript(base, ast.Constant(str() as name)):
                 return self._field(base, name)
             case ast.Subscript(base, index):

@@ -107,18 +107,20 @@ class Sketcher:
     def _draft(self, run: Run, sketch: _Sketch) -> _Draft:
         tools = self._tools(run)
         chains = Chains(tools, Question(run.state.goal, vocabulary(tools)), *_attempts(run, tools))
-        menders = [Mender(chains, run.names, given_text(run), sketch.wanted)]
-        plans = [self._mended(run, sketch, menders[0])]
-        for pick in range(1, min(menders[0].rivals, _MOST_RIVALS)):
-            plans.append(self._mended(run, sketch, Mender(chains, run.names, given_text(run), sketch.wanted, pick)))
+        told = [e.verdict.feedback for e in run.earlier if e.verdict and e.judged_by not in ("engine", "critic")]
+        mender = partial(
+            Mender, chains, run.names, "\n".join([given_text(run), *told]), ", ".join([sketch.wanted, *told])
+        )
+        plans = [self._mended(run, sketch, first := mender())]
+        plans += [self._mended(run, sketch, mender(pick)) for pick in range(1, min(first.rivals, _MOST_RIVALS))]
         plans = list({_code(plan): plan for plan in plans}.values())
-        added = [each for each in menders[0].added if f"{each.alias}(" in _code(plans[0])]
+        added = [each for each in first.added if f"{each.alias}(" in _code(plans[0])]
         return _Draft(plans, settled=len(plans) == 1 and all(each.tool.read_only for each in added))
 
     def _mended(self, run: Run, sketch: _Sketch, mender: Mender) -> Plan:
         steps = Steps(mender.chains.tools, {*run.names, *(step.name for step in _steps(run))}, _steps(run))
         try:
-            *others, answer = mender.mend(sketch.code)
+            *others, answer = mender.mend(sketch.code, Shape(self.setup.output and self.setup.output.input_schema))
         except LookFirst as look:
             if (rest := steps.add(look.args[0])) and not rest.isidentifier():
                 steps.lines.append(f"results{run.iteration} = {rest}")
@@ -126,9 +128,6 @@ class Sketcher:
         except (SyntaxError, RecursionError):
             raise Unmendable("That is not valid Python.") from None
         steps.lines += [rest for each in others if not (rest := steps.add(each)).isidentifier()]
-        output = self.setup.output and Shape(self.setup.output.input_schema)
-        if output and output.kinds == {"object"} and not answer.startswith(("({", "(ask(")):
-            answer = f"ask(question, {answer})"
         answer = steps.add(answer)
         asks = any(re.search(r"\bquestion\b", line) for line in (*steps.lines, answer)) and "question" not in run.names
         return Plan(steps.lines, answer, sketch.wanted, _asking(run).texts if asks else ())

@@ -51,6 +51,11 @@ class Targets:
             return found
         if value.calls and value.shape.fields and wish <= value.calls[-1].described:  # it is there under another name
             return self._one_of((_numbers(value) if as_number else []) or value.parts())
+        asked = [each for each in value.parts() if each.whole and each.words & self._asked - value.covers - GENERIC]
+        if (
+            asked and value.shape.fields and not wish & self._asked
+        ):  # the model's own word for what the goal calls otherwise
+            return self._one_of(asked)
         raise Unmendable(f"No function gives {name}.")
 
     def number(self, value: Value, beside: Iterable[Value]) -> Value:

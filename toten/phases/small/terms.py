@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from toten.phases.small.words import GENERIC, KEYS, NAME, Words, stems, words
 from toten.tools.shape import Shape, shape_of
@@ -66,6 +67,10 @@ class Parameter:
     def is_name(self) -> bool:
         return not self.is_key and bool((self.own | words(self.shape.description)) & _NAMELIKE)
 
+    def looks_wrong(self, text: str) -> bool:
+        """Whether this is a name where an id is wanted, or the other way round."""
+        return self.is_name if any(map(str.isdigit, text)) else self.is_key and not text.isupper()
+
     @property
     def is_quantity(self) -> bool:
         return "number" in self.shape.kinds
@@ -105,7 +110,7 @@ class Terms:
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for alias, name in self.tool.parameter_names.items():
-            shape, own = self.tool.inputs.get(name) or Shape(), words(name)
+            shape, own = self.tool.inputs.get(name) or Shape(), words(name if len(name) > 1 else "")
             is_only = self.tool.required == [name]
             about = (own - GENERIC) or (self.subject if is_only else frozenset())
             described = words(shape.description) | (self.subject if is_only and self.is_record else frozenset())
@@ -177,7 +182,7 @@ def vocabulary(tools: Mapping[str, Terms]) -> Words:
 
 def terms_of(tools: Mapping[str, Tool], calls: Iterable[Call]) -> dict[str, Terms]:
     """The tools under their aliases, with the shapes that these calls have shown for untyped results."""
-    seen = {each.tool: shape_of(each.result) for each in calls if gave_something(each)}
+    seen = {each.tool: _seen(each.result) for each in calls if gave_something(each)}
     plain = {alias: Terms(alias, each) for alias, each in tools.items()}
     return {
         alias: Terms(alias, each.tool, seen[each.tool.name]) if each.is_unseen and each.tool.name in seen else each
@@ -194,4 +199,17 @@ def gave_something(call: Call) -> bool:
         and result is not None
         and not says_so
         and not (type(result) is dict and result.get("error"))
+    )
+
+
+def _seen(result: Any, depth: int = 0) -> Shape:
+    """A result's shape, in which each text keeps itself as an example."""
+    if isinstance(result, str):
+        return Shape({"type": "string", "examples": [result]})
+    if isinstance(result, dict) and 0 < len(result) <= 100 and depth < _DEEPEST:
+        return Shape({"type": "object", "properties": {key: _seen(part, depth + 1) for key, part in result.items()}})
+    return (
+        Shape.list_of(_seen(result[0], depth + 1))
+        if result and isinstance(result, list) and depth < _DEEPEST
+        else shape_of(result)
     )

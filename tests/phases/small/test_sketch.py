@@ -1,0 +1,165 @@
+import random
+from typing import TypedDict
+
+import pytest
+from pydantic import BaseModel
+
+from benchmarks.toolsets import clinic, freight, hosting, league, library, school
+from examples import orders
+from toten import Status, tool
+
+ORDERS = [orders.find_customer, orders.get_order, orders.get_part]
+
+
+@pytest.mark.parametrize(
+    ("tools", "goal", "sketch", "answer"),
+    [
+        (ORDERS, "What is the price of Maya's last part?", 'get_part("Maya").price', 7.5),
+        (ORDERS, "What is the price of the part in order B-351?", 'get_order("B-351").price', 64),
+        (ORDERS, "What is the name of the part in order B-351?", 'get_order("B-351").part_id', "saddle"),
+        (ORDERS, "What is the id of the part in order B-351?", 'get_order("B-351").part_id', "X-9"),
+        (ORDERS, "What quantity is on order B-208?", "get_order(208).quantity", 6),
+        (ORDERS, "Which town does Ivo live in?", 'get_customer(who="Ivo")', "Graz"),
+        (ORDERS, "Give Ivo's price times quantity", 'get_order(id).quantity * get_order("Ivo").part_id', 128),
+        (library.TOOLS, "What is Moreau's postcode?", 'searchMember("Moreau").homeBranch.postcode', "HX7"),
+        (library.TOOLS, "How many books has Moreau on loan?", 'listLoans("Moreau").length', 3),
+        (library.TOOLS, "Total the overdue days of Lindqvist", 'sum(x[1] for x in listLoans("Lindqvist"))', 17),
+        (library.TOOLS, "How many pages has Lindqvist on loan?", 'bookDetails("Lindqvist").pageCount', 645),
+        (freight.TOOLS, "What does consignment BX515 weigh in pounds?", 'track("BX515").kg', 275),
+        (freight.TOOLS, "What does consignment BX515 weigh?", 'kg_to_lb(track("BX515").kg)', 125),
+        (school.TOOLS, "What does the tutor of form 9A teach?", 'teacher("9A").subject', "chemistry"),
+        (school.TOOLS, "Which building is the room of form 7B in?", "room(7B).building", "Annexe"),
+        (clinic.TOOLS, "What is Ines Varga's weight?", 'searchPatients("Ines Varga").weight', 63.5),
+        (league.TOOLS, "Who is Pellam's top scorer?", 'roster("PEL").sort_by(&:goals).last', "Ishikawa"),
+        (hosting.TOOLS, "Count the errors of billing in the last day", 'count_errors("billing", 1)', 290),
+    ],
+)
+def test_a_sketch_becomes_the_chain_that_the_schemas_allow(small, tools, goal, sketch, answer):
+    result = small(sketch, tools).run(goal)
+    assert (result.status, result.output) == (Status.APPROVED, answer)
+
+
+def test_a_chain_of_read_only_tools_is_supplied_unasked(small):
+    loop = small('get_part("Maya").name', ORDERS)
+    assert loop.run("Which part did Maya last order?").output == "inner tube"
+    assert len(loop.model.requests) == 1
+
+
+def test_a_chain_of_other_tools_is_offered_and_the_model_may_decline(small):
+    loop = small('bookDetails("Okafor").title', library.TOOLS, takes="answer = None")
+    result = loop.run("Which title has Okafor on loan?")
+    assert "listLoans(memberId=member.memberId)" in loop.model.requests[-1].messages[-1].content
+    assert (result.status, result.state.calls) == (Status.IMPOSSIBLE, [])
+
+
+def test_the_model_chooses_between_fields_that_the_schemas_cannot_tell_apart(small):
+    loop = small('port_info("BX220").town', freight.TOOLS, takes=".dest")
+    assert loop.run("Which town is consignment BX220 going to?").output == "Rotterdam"
+    assert "locode=consignment....)" in loop.model.requests[-1].messages[-1].content
+
+
+class Account(TypedDict):
+    plan_id: str
+    note: str
+
+
+def test_a_tool_that_changes_things_is_never_a_link_in_a_chain(small):
+    def close_account(name: str) -> Account:
+        raise AssertionError("this must not be called")
+
+    def get_fee(plan_id: str) -> float:
+        return {"P1": 9.0}[plan_id]
+
+    result = small('get_fee("Maya")', [close_account, get_fee]).run("What is Maya's fee?")
+    assert not result.done
+    assert "close_account" not in [call.tool for call in result.state.calls]
+
+
+def test_an_effect_is_never_aimed_by_a_guess(small):
+    @tool(read_only=True)
+    def get_account(name: str) -> Account:
+        return Account(plan_id="P1", note="S-9")
+
+    def wipe_server(server_id: str) -> str:
+        return "wiped"
+
+    result = small('wipe_server("Maya")', [get_account, wipe_server]).run("Wipe Maya's server")
+    assert [call.arguments for call in result.state.calls if call.tool == "wipe_server"] == []
+
+
+def test_a_failure_that_may_pass_is_tried_once_more(small):
+    result = small('phone_extension("Rafael")', hosting.make_tools()).run("What is Rafael's extension?")
+    assert (result.output, [call.outcome for call in result.state.calls]) == ("x9012", ["error", "ok"])
+
+
+def test_a_thing_that_does_not_exist_ends_the_run_with_the_tools_own_error(small):
+    result = small('track("BX001").kg', freight.TOOLS).run("How heavy is consignment BX001?")
+    assert (result.status, len(result.state.calls)) == (Status.IMPOSSIBLE, 1)
+    assert "unknown consignment" in result.final_answer
+
+
+def test_a_field_that_no_tool_gives_ends_the_run_before_any_call(small):
+    result = small('find_customer("Maya").phone', ORDERS).run("What is the phone of the customer Maya?")
+    assert (result.status, result.state.calls) == (Status.IMPOSSIBLE, [])
+    assert "No function gives phone" in result.final_answer
+
+
+def test_a_calculation_is_not_converted_a_second_time(small):
+    result = small('track("BX515").kg * 2.2', freight.TOOLS).run("What does BX515 weigh in pounds?")
+    assert result.output == 275
+
+
+def test_a_result_that_has_the_fields_of_the_output_type_is_not_rewritten_by_the_model(small):
+    class Part(BaseModel):
+        name: str
+        price: float
+
+    result = small('get_part("X-9").name', ORDERS, output_type=Part).run("Get part X-9")
+    assert (result.output, result.usage.requests) == (Part(name="saddle", price=64), 1)
+
+
+def test_a_checks_feedback_reaches_the_chain(small):
+    def in_pounds(output):
+        return None if output == 275 else "Give it in pounds."
+
+    assert small('track("BX515").kg', freight.TOOLS, checks=[in_pounds]).run("Weigh consignment BX515").output == 275
+
+
+@pytest.mark.parametrize(("tools", "sketch"), [([], "unused"), (ORDERS, '"Hello there"'), (ORDERS, "greet()")])
+def test_small_talk_is_answered_in_words(small, tools, sketch):
+    assert small(sketch, tools).run("Hello there!").final_answer == "Some words."
+
+
+def test_a_run_resumes_after_any_event_without_asking_again(small):
+    goal = "What does the tutor of form 9A teach?"
+    whole = small('teacher("9A").subject', [tool(each, read_only=True) for each in school.TOOLS])
+    state = whole.run(goal).state
+    for cut in range(1, len(state.events)):
+        resumed = whole.resume(type(state).from_events(state.events[:cut]))
+        assert (resumed.output, resumed.usage.requests) == ("chemistry", state.usage.requests)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_sketch_at_all_ends_in_a_status(small, seed):
+    choose = random.Random(seed).choice
+    forms = ["{}.title", "{}.isbn", "{}[0]", "{}[1:]", "listLoans({})", "bookDetails({}, x={})", "len({})", "{} + {}"]
+    forms += ["max({})", "max({}, key=lambda: 1)", "min({}, key=lambda b: {})", "[{} for b in {} if {}]", "({}, {})"]
+    forms += [
+        "f'{{{}}}'",
+        "{} if {} else {}",
+        "{}.lower()",
+        "ask({})",
+        "{{'a': {}}}",
+        "(*{},)",
+        "exam_marks({})",
+        "-{}",
+    ]
+    forms += ["{}.sum(lambda b: {})", "[b for b, c in {}]", "{}({})", "{} > {}", "(z := {})", "room(**{})"]
+
+    def sketch(depth):
+        if not depth:
+            return choose(['"Okafor"', "7", "b", "None", 'searchMember("Okafor")', 'pupil_record("Noor")', "...", "7B"])
+        return choose(forms).format(*(sketch(choose(range(depth))) for _ in range(3)))
+
+    for _ in range(25):
+        assert small(sketch(3), library.TOOLS + school.TOOLS).run("Who has most, Okafor or Noor?").status in Status
