@@ -2,6 +2,7 @@ from .errors import ProviderError as ProviderError
 from .errors import TotenError as TotenError
 from .errors import TraceError as TraceError
 from .errors import UsageError as UsageError
+from .evals import aevaluate as aevaluate
 from .evals import compare as compare
 from .evals import evaluate as evaluate
 from .files import File as File
@@ -33,6 +34,7 @@ from .run.policy import Hooks as Hooks
 from .run.policy import Trust as Trust
 from .session import Compaction as Compaction
 from .session import Session as Session
+from .session import Turn as Turn
 from .template import Template as Template
 from .tools.ask_user import ask_user as ask_user
 from .tools.function import tool as tool

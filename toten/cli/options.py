@@ -16,7 +16,10 @@ class Standing(StrEnum):
 Tools = Annotated[
     list[str] | None,
     Option(
-        "--tools", metavar="FILE.py", help="A file of tools, or built-in names such as files,shell. May be repeated."
+        "--tools",
+        metavar="FILE|NAME",
+        help="A .py file of tools, a .json file of mcpServers, or built-in names: files, shell, python, javascript, "
+        "web, post, speech, clock, ask_user. May be repeated.",
     ),
 ]
 Model = Annotated[str | None, Option("--model", help="provider:name, or local. With --base-url, that server's name.")]
@@ -24,6 +27,11 @@ BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible 
 Profile = Annotated[str | None, Option("--profile", help="A profile from `toten config`.")]
 Instructions = Annotated[str, Option("--instructions", help="Standing instructions for every phase.")]
 MaxIterations = Annotated[int, Option("--max-iterations", min=1, help="How many plans to try.")]
+Limit = Annotated[
+    list[str] | None,
+    Option("--limit", metavar="NAME=NUMBER", help="A run's limit, such as cost=0.5 or seconds=60. May be repeated."),
+]
+Review = Annotated[bool, Option("--review", help="Ask before each plan starts.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Store = Annotated[
     str | None,

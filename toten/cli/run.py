@@ -1,6 +1,5 @@
 """`toten run`."""
 
-import os
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,9 +8,10 @@ from typer import Argument, Option
 from toten import launch
 from toten.cli import options
 from toten.cli.approval import approver
-from toten.cli.choose_model import choice, choose_model
+from toten.cli.choose_model import choose_model
 from toten.cli.display import Display
 from toten.cli.loading import load_tools
+from toten.cli.loop_flags import LoopFlags, labels_for, limits_from, takes_loop_flags
 from toten.cli.outcome import carry_out
 from toten.errors import UsageError
 from toten.loop import AgenticLoop
@@ -19,21 +19,13 @@ from toten.run.policy import Trust
 from toten.trace.stores import StoreLike, default_store_path
 
 
+@takes_loop_flags
 def run(
     goal: Annotated[str, Argument(help="What you want done, in words.")],
-    tools: options.Tools = None,
+    flags: LoopFlags,
     context: Annotated[list[str] | None, Option(help="Text that every phase sees. May be repeated.")] = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    profile: options.Profile = None,
-    instructions: options.Instructions = "",
-    max_iterations: options.MaxIterations = 6,
-    workspace: options.Workspace = None,
-    runtime: options.Runtime = None,
     approve: options.Approve = None,
-    trust: options.Trust = None,
-    trust_effect: options.TrustEffect = None,
-    review: Annotated[bool, Option("--review", help="Ask before each plan starts.")] = False,
+    review: options.Review = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and run none of it.")] = False,
     correlation_id: Annotated[str | None, Option(help="Your own id for the run's events and logs.")] = None,
     store: options.Store = None,
@@ -42,25 +34,12 @@ def run(
     """Run one goal, and print the answer."""
     if dry_run and approve:
         raise UsageError("--dry-run runs nothing, so there is nothing to --approve; leave one of them out")
-    chosen = choice(model, base_url, profile)
-    settings = {
-        "tools": tools,
-        **chosen.flags,
-        "instructions": instructions,
-        "max_iterations": max_iterations,
-        "workspace": workspace,
-        "runtime": runtime,
-        "approve": approve,
-        "trust": trust,
-        "trust_effect": trust_effect,
-        "review": review,
-    }
+    chosen, settings = flags.settle(approve=approve, review=review)
     display = Display()
     unasked: dict[str, Any] = {"approve": None, "review_plans": True} if dry_run else {}
     loop = make_loop(settings, display, store or default_store_path(), model=chosen.model(), **unasked)
     setup = loop.setup(correlation_id=correlation_id)
-    labels = {"command": {"folder": os.getcwd(), "settings": settings}}
-    work = launch.drive(setup, launch.begin(setup, goal, context or None, labels=labels))
+    work = launch.drive(setup, launch.begin(setup, goal, context or None, labels=labels_for(settings)))
     carry_out(work, display, as_json, store, dry_run)
 
 
@@ -79,6 +58,7 @@ def make_loop(
     given: dict[str, Any] = {
         "instructions": settings.get("instructions") or "",
         "max_iterations": settings.get("max_iterations") or 6,
+        "limits": limits_from(settings.get("limit") or ()),
         "approve": approver(settings.get("approve"), display),
         "trust": Trust(sources=settings.get("trust") or (), effects=settings.get("trust_effect") or ()),
         "review_plans": bool(settings.get("review")),

@@ -7,41 +7,21 @@ from typing import Annotated
 import typer
 
 from toten.cli import options
-from toten.cli.choose_model import choice
+from toten.cli.loop_flags import LoopFlags, takes_loop_flags
 
 
+@takes_loop_flags
 def chat(
+    flags: LoopFlags,
     session: Annotated[
         str | None, typer.Option("--session", metavar="ID", help="Reopen this session, or begin it. Or: last.")
     ] = None,
-    tools: options.Tools = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    profile: options.Profile = None,
-    instructions: options.Instructions = "",
-    max_iterations: options.MaxIterations = 6,
-    workspace: options.Workspace = None,
-    runtime: options.Runtime = None,
     approve: options.Approve = None,
-    trust: options.Trust = None,
-    trust_effect: options.TrustEffect = None,
-    review: Annotated[bool, typer.Option("--review", help="Ask before each plan starts.")] = False,
+    review: options.Review = False,
     store: options.Store = None,
 ) -> None:
     """Hold a conversation. From a pipe, each line is a message."""
-    chosen = choice(model, base_url, profile)
-    settings = {
-        "tools": tools,
-        **chosen.flags,
-        "instructions": instructions,
-        "max_iterations": max_iterations,
-        "workspace": workspace,
-        "runtime": runtime,
-        "approve": approve,
-        "trust": trust,
-        "trust_effect": trust_effect,
-        "review": review,
-    }
+    chosen, settings = flags.settle(approve=approve, review=review)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from toten.cli.chat.screen import Screen
 

@@ -1,6 +1,5 @@
 """A chat's session and its slash commands, whatever they are shown on."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -11,6 +10,7 @@ from rich.text import Text
 
 from toten.cli.choose_model import Choice, choice
 from toten.cli.loading import load_tools
+from toten.cli.loop_flags import labels_for
 from toten.cli.run import make_loop
 from toten.cli.terminal import one_line, printable
 from toten.errors import UsageError
@@ -93,8 +93,7 @@ class Conversation(ABC):
             raise UsageError(f"There is no command /{found[1]}; /help lists them")
 
     def _session(self, session_id: str | None) -> Session[Any]:
-        labels = {"command": {"folder": os.getcwd(), "settings": self.settings}}
-        return Session(self.loop, session_id, labels=labels)
+        return Session(self.loop, session_id, labels=labels_for(self.settings))
 
     def recent_turns(self) -> list[RunSummary]:
         """The latest runs of the store's sessions, newest first, without their compactions."""
