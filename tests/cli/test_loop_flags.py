@@ -15,7 +15,7 @@ def test_a_limit_stops_a_run_and_holds_on_resume_until_it_is_raised(toten_comman
     ran = toten_command("run", "6 times 7?", "--limit", "model_calls=1", "--base-url", server.url, "--model", "any")
     assert (ran.returncode, ran.stdout.startswith("Not approved (limit)")) == (1, True)
     assert toten_command("resume").stdout == ran.stdout
-    assert toten_command("resume", "--limit", "model_calls=none").stdout == "42\n"
+    assert toten_command("resume", "--limit", "model_calls=5").stdout == "42\n"
     assert len(server.requests) == 2
 
 
