@@ -68,10 +68,14 @@ def _is_function(value: object) -> bool:
 
 
 def load_tools(specs: Iterable[str]) -> list[ToolLike]:
-    """The tools that `--tools` names: files, and built-in names. One value may list several, with commas between."""
+    """The tools that `--tools` names: Python files, MCP files and built-in names. Commas may part several."""
     names = [name for spec in specs for name in ([spec] if Path(spec).is_file() else spec.split(","))]
     return [each for name in dict.fromkeys(map(str.strip, names)) if name for each in _named(name)]
 
 
 def _named(name: str) -> list[ToolLike]:
+    if name.lower().endswith(".json"):
+        from toten.tools.mcp.config import mcp_tools
+
+        return list(mcp_tools(name))
     return builtin_tools(name) if name.isidentifier() else tools_in(Path(name))

@@ -17,6 +17,13 @@ BUILTIN: dict[str, list[str]] = {
     "shell": ["toten.tools.builtin.shell:shell"],
     "python": ["toten.tools.builtin.python:python"],
     "javascript": ["toten.tools.builtin.javascript:javascript"],
+    "web": [
+        "toten.tools.builtin.web.pages:fetch",
+        "toten.tools.builtin.web.search:search",
+        "toten.tools.builtin.web.wikipedia:wikipedia",
+    ],
+    "post": ["toten.tools.builtin.web.pages:post"],
+    "speech": ["toten.tools.builtin.speech:transcribe"],
     "clock": ["toten.tools.builtin.clock:now"],
     "ask_user": ["toten.tools.ask_user:ask_user"],
 }
