@@ -43,7 +43,7 @@ def mcp_server(loop: AgenticLoop, *, deps: Any = None, labels: Mapping[str, Any]
         name=tool.name,
         description=tool.description,
         input_schema=_Arguments.model_json_schema(),
-        output_schema=output and _wrapped(output.output_schema),
+        output_schema=_wrapped(output.output_schema) if output else None,
         annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
     )
 

@@ -128,7 +128,9 @@ def test_text_arrives_in_any_encoding(answer, site):
 
 @pytest.mark.parametrize(("given", "sent"), [("/a%2Fb?s=x%3Ay%7E", "/a%2Fb?s=x%3Ay%7E"), ("/é b#c", "/%C3%A9%20b")])
 def test_a_url_is_encoded_only_if_it_must_be(given, sent, site):
-    server = site(lambda visit: redirect(given.replace("é", "%C3%A9").replace(" ", "%20")) if visit.path == "/" else reply())
+    server = site(
+        lambda visit: redirect(given.replace("é", "%C3%A9").replace(" ", "%20")) if visit.path == "/" else reply()
+    )
     use(fetch, SITE + given), use(fetch, SITE)
     assert [visit.target for visit in server.visits] == [sent, "/", sent]
 

@@ -27,6 +27,7 @@ FIELDS = {
     ".names": ".title.split()",
     ".hits": "",
     '["hits"]': "",
+    'helper("Go", page)': 'helper("Go", {"title": page.title})',
     "a.query": "a[0].url",
 }
 EFFECTS = []

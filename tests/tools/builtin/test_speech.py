@@ -56,7 +56,8 @@ def test_an_endpoints_refusal_is_passed_on_and_no_file_outside_the_workspace_is_
 
 
 @pytest.mark.parametrize(
-    ("content", "error"), [("", "empty"), ("notes", "not audio"), ("ffconcat version 1.0\nfile note.wav\n", "not audio")]
+    ("content", "error"),
+    [("", "empty"), ("notes", "not audio"), ("ffconcat version 1.0\nfile note.wav\n", "not audio")],
 )
 def test_a_file_that_is_not_audio_is_refused_before_a_model_loads(content, error, runtime, workspace, web):
     (workspace / "other.wav").write_text(content)

@@ -103,5 +103,6 @@ def test_wikipedia_gives_introductions_best_first(web):
 def test_a_language_cannot_choose_another_host(web):
     server = web.site(reply({}))
     wikipedia = wikipedia_tool(url=server.url + "/{language}")
-    [step] = run([wikipedia], 'x = wikipedia("tea", "evil.example/".lower())').state.iterations[0].steps
+    result = run([wikipedia], 'a = "evil.example/".split()', 'x = [wikipedia("tea", each) for each in a]')
+    step = result.state.iterations[0].steps[-1]
     assert "language" in step.error and not server.visits

@@ -14,7 +14,7 @@ from toten.tools.mcp.config import mcp_servers, mcp_tools
 from toten.tools.mcp.server import MCPServer
 
 TIME = {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone", "UTC"]}
-CONVERT = 'text = time_convert_time(source_timezone="UTC", time="12:00", target_timezone="Asia/Kolkata")'
+CONVERT = 'there = time_convert_time(source_timezone="UTC", time="12:00", target_timezone="Asia/Kolkata")'
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,8 @@ def test_a_servers_error_goes_to_the_planner(tools):
 
 
 def test_progress_is_reported_and_a_call_that_times_out_leaves_the_server_usable(tools):
-    events = run(tools, "x = shop_wait(0.1)").state.events
+    events = []
+    run(tools, "x = shop_wait(0.1)", on_event=events.append)
     assert [event.message for event in events if event.type == "progress"] == ["half way"]
     [call] = run(tools, "x = shop_wait(60)", limits=Limits(tool_timeout=0.1)).state.calls
     assert call.outcome == "unknown" and use(tools["shop_order"], 2)["total"] == 3
@@ -111,6 +112,12 @@ def test_a_wrong_file_says_where(text, error, tmp_path):
         mcp_servers(tmp_path / "mcp.json")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_may_be_saved_as_windows_saves_it(encoding, tmp_path):
+    (tmp_path / "mcp.json").write_text(json.dumps({"servers": {"tíme": TIME}}, ensure_ascii=False), encoding)
+    assert [each.name for each in mcp_servers(tmp_path / "mcp.json")] == ["tíme"]
+
+
 @pytest.mark.parametrize(
     ("server", "error"),
     [
@@ -139,7 +146,7 @@ def test_a_program_inherits_no_secrets_is_started_again_after_a_crash_and_ends_o
 
 @pytest.mark.slow
 def test_the_command_line_uses_a_published_server(toten_command, serve, tmp_path):
-    model = serve([Plan([CONVERT], "json.loads(text).target.datetime[11:]"), Verdict("approve")])
+    model = serve([Plan([CONVERT], "there.target.datetime[11:]"), Verdict("approve")])
     options = ["--tools", f"clock,{saved(tmp_path, time=TIME)}", "--model", "any", "--base-url", model.url]
     done = toten_command("run", "What is noon UTC in Kolkata?", *options)
     assert (done.returncode, done.stdout.strip()) == (0, "17:30:00+05:30"), done.stderr

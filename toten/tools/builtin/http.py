@@ -22,7 +22,6 @@ class Response:
     reason: str
     headers: Mapping[str, str]
     media_type: str
-    charset: str | None
     body: bytes
     truncated: bool
 
@@ -63,7 +62,7 @@ async def request(method: str, url: URL, connector: aiohttp.BaseConnector | None
                 body += piece
             kept, truncated = bytes(body[:MAX_DOWNLOAD_BYTES]), len(body) > MAX_DOWNLOAD_BYTES
             return Response(
-                url, reply.status, reply.reason or "", reply.headers, reply.content_type, reply.charset, kept, truncated
+                url, reply.status, reply.reason or "", reply.headers, reply.content_type, kept, truncated
             )
     except aiohttp.ClientConnectorError as error:
         raise RequestFailed(f"Cannot reach {url.host}: {error.os_error}") from None

@@ -39,11 +39,11 @@ class Link:
     def is_open(self) -> bool:
         return self._open and self._thread.is_alive()
 
-    async def call(self, name: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> types.CallToolResult:
+    async def call(self, name: str, arguments: dict[str, Any], tell: Callable[[str], None]) -> types.CallToolResult:
         """Raises `ConnectionError` if the server is lost, and the link is then closed."""
 
-        async def report(done: float, total: float | None, message: str | None) -> None:
-            progress(message or (f"{done:g} of {total:g}" if total else f"{done:g}"))
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            tell(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
 
         await asyncio.wrap_future(self.listed)
         work = self._client.call_tool(name, arguments, progress_callback=report)
@@ -77,7 +77,7 @@ class Link:
     async def _hold(self, transport: Transport, seconds: float) -> None:
         with tempfile.TemporaryFile("a+", errors="replace") as log:
             try:
-                async with asyncio.timeout(seconds) as starting, Client(transport(log)) as self._client:  # type: ignore[arg-type]
+                async with asyncio.timeout(seconds) as starting, Client(transport(log)) as self._client:
                     tools = await self._list()
                     starting.reschedule(None)
                     self.listed.set_result(tools)

@@ -131,9 +131,14 @@ class MCPServer:
             async with stdio_client(self._program, log) as streams:
                 yield streams
             return
-        # How long a call may take is the gate's to say.
+
+        async def note_failure(response: httpx2.Response) -> None:
+            if response.is_error:  # the SDK's own error leaves the status out
+                print(f"HTTP {response.status_code} {response.reason_phrase}", file=log)
+
+        patient = httpx2.Timeout(None, connect=30)  # how long a call may take is the gate's to say
         async with (
-            httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(None, connect=30)) as http,
+            httpx2.AsyncClient(headers=self._headers, timeout=patient, event_hooks={"response": [note_failure]}) as http,
             streamable_http_client(
                 self._url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES, keep_open_on_network_error=True
             ) as streams,

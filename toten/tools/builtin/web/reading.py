@@ -2,11 +2,10 @@
 
 import io
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_to_unicode
 
 from toten.errors import describe
 from toten.tools.builtin.http import MAX_DOWNLOAD_BYTES, Response
@@ -30,25 +29,18 @@ class Document:
 
 def read(response: Response) -> Document:
     """HTML becomes Markdown with whole links, a PDF gives its text, and other text stays as it is."""
-    url, opening = str(response.url), response.body[:1024]
-    if opening.startswith(b"%PDF-"):
+    url, kind = str(response.url), response.media_type
+    if response.body.startswith(b"%PDF-"):
         return _pdf(response)
-    if response.media_type in _HTML or (response.media_type == _UNLABELLED and b"<html" in opening.lower()):
-        return _html(response)
-    text = _as_labelled(response) or response.body.decode("utf-8-sig", "replace")
-    if "\0" in text[:8192] or (response.media_type.startswith(("image/", "audio/", "video/")) and "<" not in text[:9]):
-        raise Unreadable(f"{url} is not text: it is {response.media_type}, of {len(response.body):,} bytes")
+    _, text = html_to_unicode(response.headers.get("Content-Type"), response.body)
+    if kind in _HTML or (kind == _UNLABELLED and "<html" in text[:1024].lower()):
+        return _html(response, text)
+    if "\0" in text[:8192] or (kind.startswith(("image/", "audio/", "video/")) and not kind.endswith("xml")):
+        raise Unreadable(f"{url} is not text: it is {kind}, of {len(response.body):,} bytes")
     return Document(url, "", text, response.truncated)
 
 
-def _as_labelled(response: Response) -> str | None:
-    with suppress(LookupError):
-        return response.body.decode(response.charset, "replace").removeprefix("\ufeff") if response.charset else None
-    return None
-
-
-def _html(response: Response) -> Document:
-    html = _as_labelled(response) or LexborHTMLParser(response.body, encoding=True).html or ""
+def _html(response: Response, html: str) -> Document:
     options = ConversionOptions(
         base_url=str(response.url),
         compact_tables=True,
@@ -61,7 +53,8 @@ def _html(response: Response) -> Document:
     if text.startswith("---\n"):  # the page's metadata
         text = text.partition("\n---\n")[2] or text
     title = (converted.metadata.document.title or "") if converted.metadata else ""
-    return Document(str(response.url), title[:500], text.strip(), response.truncated)
+    kept = text[:MAX_DOWNLOAD_BYTES]  # deep quotes and lists make Markdown far longer than its HTML
+    return Document(str(response.url), title[:500], kept.strip(), response.truncated or len(kept) < len(text))
 
 
 def _pdf(response: Response) -> Document:
