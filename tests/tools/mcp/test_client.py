@@ -137,7 +137,7 @@ def test_a_program_inherits_no_secrets_is_started_again_after_a_crash_and_ends_o
     with MCPServer("shop", *COMMAND, env={"COLOUR": "red"}, prefix="") as server:
         tools = {each.name: each for each in server.tools()}
         assert [use(tools["variable"], name) for name in ("OPENAI_API_KEY", "COLOUR")] == ["unset", "red"]
-        with pytest.raises(Failed, match="may have taken effect"):
+        with pytest.raises(Failed, match="may have arrived"):
             use(tools["crash"])
         pid = use(tools["wait"], 0)["result"]
     with pytest.raises(ProcessLookupError):

@@ -61,13 +61,11 @@ async def request(method: str, url: URL, connector: aiohttp.BaseConnector | None
             while len(body) <= MAX_DOWNLOAD_BYTES and (piece := await reply.content.read(2**18)):
                 body += piece
             kept, truncated = bytes(body[:MAX_DOWNLOAD_BYTES]), len(body) > MAX_DOWNLOAD_BYTES
-            return Response(
-                url, reply.status, reply.reason or "", reply.headers, reply.content_type, kept, truncated
-            )
+            return Response(url, reply.status, reply.reason or "", reply.headers, reply.content_type, kept, truncated)
     except aiohttp.ClientConnectorError as error:
         raise RequestFailed(f"Cannot reach {url.host}: {error.os_error}") from None
     except aiohttp.InvalidURL as error:
         raise RequestFailed(f"Cannot use the address {error}") from None
     except aiohttp.ClientError as error:
-        doubt = "" if method == "GET" else "; the request may have taken effect"
-        raise RequestFailed(f"The reply from {url.host} broke off ({type(error).__name__}){doubt}") from None
+        broke = f"The reply from {url.host} broke off ({type(error).__name__})"
+        raise ConnectionResetError(f"{broke}, and the request may have arrived") from None

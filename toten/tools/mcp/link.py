@@ -40,7 +40,7 @@ class Link:
         return self._open and self._thread.is_alive()
 
     async def call(self, name: str, arguments: dict[str, Any], tell: Callable[[str], None]) -> types.CallToolResult:
-        """Raises `ConnectionError` if the server is lost, and the link is then closed."""
+        """Raises `ConnectionResetError` if the server is lost, and the link is then closed."""
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             tell(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
@@ -54,7 +54,7 @@ class Link:
         except asyncio.CancelledError:
             if self._open or (task := asyncio.current_task()) is None or task.cancelling():
                 raise
-        raise ConnectionError("the connection was lost, and the call may have taken effect")
+        raise ConnectionResetError("the connection was lost, and the call may have arrived")
 
     def close(self) -> None:
         """Disconnect, and end the server's process if it was started here."""

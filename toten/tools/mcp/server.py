@@ -105,7 +105,7 @@ class MCPServer:
             try:
                 result = await self.start().call(listed.name, arguments, toten_context_.progress)
             except ConnectionError as error:
-                raise ConnectionError(f'The MCP server "{self.name}" failed: {error}') from None
+                raise type(error)(f'The MCP server "{self.name}" failed: {error}') from None
             return value_of(result, structured=listed.output_schema is not None)
 
         hints = (self._trust_hints and listed.annotations) or types.ToolAnnotations()
@@ -138,7 +138,9 @@ class MCPServer:
 
         patient = httpx2.Timeout(None, connect=30)  # how long a call may take is the gate's to say
         async with (
-            httpx2.AsyncClient(headers=self._headers, timeout=patient, event_hooks={"response": [note_failure]}) as http,
+            httpx2.AsyncClient(
+                headers=self._headers, timeout=patient, event_hooks={"response": [note_failure]}
+            ) as http,
             streamable_http_client(
                 self._url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES, keep_open_on_network_error=True
             ) as streams,
