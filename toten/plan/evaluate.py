@@ -68,7 +68,6 @@ class Evaluation:
     ) -> None:
         self._root, self._address = root, address
         self._look_up, self._call, self._budget = look_up, call, budget
-        self._pure = Pure(self._reference, budget)
         self._seen: set[str] = set()
         self.captured: Captured | None = None
 
@@ -84,7 +83,7 @@ class Evaluation:
 
     def _compute(self, node: n.Node, scope: Scope) -> Binding:
         self._seen = set()
-        return Binding(self._pure.value(node, scope), frozenset(self._seen))
+        return Binding(Pure(self._reference, self._budget).value(node, scope), frozenset(self._seen))
 
     async def _evaluate(self, node: n.Node, scope: Scope, at: str, given: Sources) -> Binding:
         """`given` is where the conditions came from under which this node runs."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Protocol, TypeVar, cast
 
 from toten.errors import TraceError
@@ -32,6 +33,12 @@ class Auditor(Protocol):
 
     def compare(self, recorded: Event | None, now: Event) -> None:
         """The run has produced an event, in place of a recorded one or of none."""
+
+
+@cache
+def _every_field(kind: type[Event]) -> set[str]:
+    """Recorded events share this, as a set of its own is half of an event's memory. Nothing can be added to it."""
+    return set(kind.model_fields)
 
 
 class Journal:
@@ -101,6 +108,7 @@ class Journal:
             sequence=len(state.events) - (not event.stored),
             time=datetime.now(UTC),
         )
+        object.__setattr__(event, "__pydantic_fields_set__", _every_field(type(event)))
         if self.auditor:
             self.auditor.compare(None, event)
         shown = redacted(event, self._redact)

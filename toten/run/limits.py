@@ -44,12 +44,16 @@ class Meter:
 
     def __init__(self, limits: Limits, parent: "Meter | None" = None) -> None:
         self.limits = limits
-        self._chain: list[Meter] = [self, *(parent._chain if parent else ())]
+        self._above = parent._chain if parent else ()
         self.model_calls = self.tool_calls = 0
         self.tokens: int | None = 0
         self.cost: float | None = 0.0
         own = None if limits.seconds is None else time.monotonic() + limits.seconds
         self.deadline: float | None = min(filter(None, [own, parent.deadline if parent else None]), default=None)
+
+    @property
+    def _chain(self) -> "tuple[Meter, ...]":
+        return self, *self._above
 
     def start_model_call(self) -> None:
         """Count a request, or stop the run if a limit leaves no room for it."""

@@ -25,7 +25,7 @@ class Marks:
         self._inherited = started.untrusted
         self._beneath: dict[str, list[str]] = {}
         self._steps: dict[str, list[str]] = {}
-        self._root: Marks = parent._root if parent else self
+        self._parent = parent
         self._urls: set[str] = set()
         self._unread: list[Iterable[ev.Event]] = []
         self._read = 0
@@ -36,6 +36,10 @@ class Marks:
                 self.add(event)
             elif isinstance(event, ev.SubagentEvent):
                 self._spill(ev.innermost(event))
+
+    @property
+    def _root(self) -> "Marks":
+        return self._parent._root if self._parent else self
 
     @property
     def spilled(self) -> list[str]:

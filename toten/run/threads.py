@@ -9,20 +9,19 @@ import contextvars
 import inspect
 import os
 import threading
+from _thread import LockType
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from queue import Empty, SimpleQueue
 from typing import Any
+from weakref import WeakValueDictionary
 
 from toten.trace.plain import MAX_YIELDED
 
 _IDLE_SECONDS = 30
-_Job = tuple[asyncio.Future[tuple[Any, BaseException | None]], contextvars.Context, Callable[[], Any]]
-_idle: list[SimpleQueue[_Job]] = []
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+_Outcome = tuple[Any, BaseException | None]
+_Job = tuple[asyncio.Future[_Outcome], contextvars.Context, Callable[[], Any]]
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -40,42 +39,105 @@ def _to_its_end(result: Any) -> Any:
 
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Run blocking work. Cancelling the wait abandons the thread."""
-    outcome: asyncio.Future[tuple[Any, BaseException | None]] = asyncio.get_running_loop().create_future()
-    try:
-        inbox = _idle.pop()
-    except IndexError:
-        inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], name="toten-worker", daemon=True).start()
-    inbox.put((outcome, contextvars.copy_context(), work))
+    outcome: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
+    _pool.submit((outcome, contextvars.copy_context(), work))
     result, error = await outcome
     if error is not None:
         raise error
     return result
 
 
-def _serve(inbox: SimpleQueue[_Job]) -> None:
-    while True:
+class _Batch(list[tuple[asyncio.Future[_Outcome], _Outcome]]):
+    """Outcomes on their way to one event loop. Only that loop holds them, so they go if it closes first."""
+
+
+class _Pool:
+    """While any job waits, one thread is on its way to it.
+
+    Waking a thread costs more than most tools do. So a burst of quick jobs falls to one thread, and slow ones get a
+    thread each, because every thread calls the next before it begins.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: deque[_Job] = deque()
+        self._idle: list[LockType] = []
+        """Each idle thread waits for its lock to be released."""
+        self._on_its_way = threading.Lock()
+        self._batches: WeakValueDictionary[asyncio.AbstractEventLoop, _Batch] = WeakValueDictionary()
+        self._delivering = threading.Lock()
+
+    def submit(self, job: _Job) -> None:
+        self._jobs.append(job)
         try:
-            _work(inbox, *inbox.get(timeout=_IDLE_SECONDS))
-        except Empty:
-            with suppress(ValueError):  # it was taken just now, and its job is on the way
-                _idle.remove(inbox)
-                return
+            self._summon()
+        except RuntimeError:  # the system allows no more threads
+            with suppress(ValueError):  # one has come free, and has taken the job
+                self._jobs.remove(job)
+                raise
+
+    def _summon(self) -> None:
+        if not self._on_its_way.acquire(blocking=False):
+            return
+        if self._idle:
+            with suppress(IndexError):  # it has just retired
+                return self._idle.pop().release()
+        try:
+            threading.Thread(target=self._serve, name="toten-worker", daemon=True).start()
+        except RuntimeError:
+            self._on_its_way.release()
+            raise
+
+    def _serve(self) -> None:
+        bell = threading.Lock()
+        bell.acquire()
+        while True:
+            self._on_its_way.release()
+            while self._work(bell):
+                pass
+            if not bell.acquire(timeout=_IDLE_SECONDS):
+                with suppress(ValueError):  # it was summoned just now
+                    return self._idle.remove(bell)
+                bell.acquire()
+
+    def _work(self, bell: LockType) -> bool:
+        """Do the next job, if any. Unless there is another, the thread counts as idle before its caller can go on."""
+        try:
+            future, context, work = self._jobs.popleft()
+        except IndexError:
+            self._idle.append(bell)
+            return False
+        if self._jobs:
+            with suppress(RuntimeError):  # then they wait for a thread to come free
+                self._summon()
+        outcome: _Outcome
+        try:
+            outcome = context.run(work), None
+        except BaseException as error:
+            outcome = None, error
+        if not (more := bool(self._jobs)):
+            self._idle.append(bell)
+        self._send(future, outcome)
+        return more
+
+    def _send(self, future: asyncio.Future[_Outcome], outcome: _Outcome) -> None:
+        """Wake the event loop once for all the outcomes that are ready by the time that it looks."""
+        loop = future.get_loop()
+        with self._delivering:
+            if (batch := self._batches.get(loop)) is not None:
+                return batch.append((future, outcome))
+            batch = self._batches[loop] = _Batch([(future, outcome)])
+        with suppress(RuntimeError):  # the event loop has closed
+            loop.call_soon_threadsafe(self._deliver, loop, batch)
+
+    def _deliver(self, loop: asyncio.AbstractEventLoop, batch: _Batch) -> None:
+        with self._delivering:
+            del self._batches[loop]
+        for future, outcome in batch:
+            if not future.done():
+                future.set_result(outcome)
 
 
-def _work(
-    inbox: SimpleQueue[_Job], future: asyncio.Future[Any], context: contextvars.Context, work: Callable[[], Any]
-) -> None:
-    outcome: tuple[Any, BaseException | None]
-    try:
-        outcome = context.run(work), None
-    except BaseException as error:
-        outcome = None, error
-    _idle.append(inbox)
-    with suppress(RuntimeError):  # the event loop has closed
-        future.get_loop().call_soon_threadsafe(_settle, future, outcome)
+_pool = _Pool()
 
-
-def _settle(future: asyncio.Future[Any], outcome: object) -> None:
-    if not future.done():
-        future.set_result(outcome)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Pool.__init__(_pool))

@@ -114,6 +114,9 @@ class Signature:
         except (TypeError, ValueError):  # many functions that are written in C
             signature, self.is_known = inspect.Signature(), False
         self.parameters = dict(signature.parameters)
+        self._all_by_name = {_Kind.POSITIONAL_ONLY, _Kind.VAR_POSITIONAL}.isdisjoint(
+            parameter.kind for parameter in self.parameters.values()
+        )
         written = {name: parameter.annotation for name, parameter in self.parameters.items()}
         self._resolve({**written, "return": function if inspect.isclass(function) else signature.return_annotation})
         self.context = next(
@@ -133,6 +136,8 @@ class Signature:
     def spread(self, arguments: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Arguments by name, as those to pass by position and those to pass by keyword."""
         by_name = dict(arguments)
+        if self._all_by_name:
+            return [], by_name
         only_positional = (p for p in self.parameters.values() if p.kind is _Kind.POSITIONAL_ONLY)
         positional = [by_name.pop(p.name, p.default) for p in only_positional]
         rest = next((p.name for p in self.parameters.values() if p.kind is _Kind.VAR_POSITIONAL), None)

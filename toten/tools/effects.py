@@ -56,8 +56,7 @@ class Effects:
     """The successful effects of earlier plans, and how far the current plan's opening retraces the latest of them."""
 
     def __init__(self, parent: "Effects | None" = None) -> None:
-        # A subagent that is asked again must not redo what its earlier run, or its parent, has done.
-        self._chain: list[Effects] = [self, *(parent._chain if parent else ())]
+        self._above = parent._chain if parent else ()
         self._earlier: list[Effect] = []
         self._positions: dict[Hashable, list[int]] = {}
         self._current: list[Effect] = []
@@ -70,6 +69,11 @@ class Effects:
         """Effects made in open steps and subagents, by tool, each with the number of its plan."""
         self._elsewhere: dict[Hashable, tuple[int, Effect]] = {}
         self._latest_is_elsewhere = self._overtaken = False
+
+    @property
+    def _chain(self) -> "tuple[Effects, ...]":
+        """A subagent that is asked again must not redo what its earlier run, or its parent, has done."""
+        return self, *self._above
 
     def begin_plan(self) -> None:
         self._plan += 1

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 Key = str | Callable[[], str | Awaitable[str]]
 
 MAX_REPLY_BYTES = 256 * 2**20
-_CONNECT_SECONDS = 10
 _DRAIN_SECONDS = 0.2
 _SHORTEST_SECRET = 8
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "toten"}
@@ -88,26 +87,20 @@ class Connection:
         return key
 
     async def _post(self, path: str, body: Json, key: str, correlation_id: str) -> Any:
-        import httpx2
-        import openai
-
-        from toten.models.wire.sdk import shared_client
+        from toten.models.wire import sdk
 
         headers = {**self._headers, "X-Correlation-ID": quote(correlation_id)}
         if key:
             headers["Authorization"] = f"Bearer {key}"
-        options: Any = {"headers": headers}
         if self._client:
-            client = self._client
             # Azure's client finds the deployment in the body, so a user's client gets one that it can read.
-            sent: Any = {"body": body}
+            posted = self._client.post(path, cast_to=sdk.Response, body=body, options={"headers": headers}, stream=True)
         else:
-            client, path, sent = await shared_client(), path.join(self._url), {"content": to_json(body)}
-            options["timeout"] = httpx2.Timeout(self._timeout, connect=_CONNECT_SECONDS, pool=None)
+            posted = (await sdk.shared_client()).send(path.join(self._url), headers, to_json(body), self._timeout)
         began = time.monotonic()
         try:
-            response = await client.post(path, cast_to=httpx2.Response, options=options, stream=True, **sent)
-        except openai.APIStatusError as error:
+            response = await posted
+        except sdk.APIStatusError as error:
             self._answered = True
             said = error.response.text if error.body is None else error.body
             raise failure(self.address, error.status_code, said, error.response.headers) from None

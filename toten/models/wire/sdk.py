@@ -2,17 +2,26 @@
 
 import asyncio
 import os
+import ssl
 from collections.abc import AsyncGenerator
 from functools import lru_cache
 from typing import Any
 
-import httpx2
-import openai
-from openai._models import FinalRequestOptions
+from toten.models.wire.collector import paused
 
+with paused():
+    import aiohttp  # noqa: F401
+    import httpx2
+    import openai
+    from openai._models import FinalRequestOptions
+
+Response, APIStatusError = httpx2.Response, openai.APIStatusError
+
+_CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 30
-_clients: dict[asyncio.AbstractEventLoop, tuple[openai.AsyncOpenAI, object]] = {}
+_clients: dict[asyncio.AbstractEventLoop, "tuple[_Client, object]"] = {}
 _url = lru_cache(256)(httpx2.URL)
+_POST = FinalRequestOptions.construct(method="post", url="")
 
 
 class _Client(openai.AsyncOpenAI):
@@ -21,15 +30,19 @@ class _Client(openai.AsyncOpenAI):
     So nothing that the SDK reads from the environment, such as OpenAI's key or organisation, can reach another server.
     """
 
-    def _build_headers(self, options: FinalRequestOptions, *, retries_taken: int = 0) -> httpx2.Headers:
-        headers: Any = options.headers
-        return httpx2.Headers(headers)
+    async def send(self, url: str, headers: dict[str, str], body: bytes, silence: float) -> httpx2.Response:
+        """Post a body. The response is still to be read."""
+        timeout = httpx2.Timeout(silence, connect=_CONNECT_SECONDS, pool=None)
+        options = _POST.model_copy(update={"url": url, "headers": headers, "content": body, "timeout": timeout})
+        return await self.request(httpx2.Response, options, stream=True)  # type: ignore[call-overload, no-any-return]
 
-    def _prepare_url(self, url: str) -> httpx2.URL:
-        return _url(url)
+    def _build_request(self, options: Any, *, retries_taken: int = 0) -> httpx2.Request:
+        headers, extensions = self._client.headers.copy(), {"timeout": options.timeout.as_dict()}
+        headers.update(options.headers)
+        return httpx2.Request("POST", _url(options.url), headers=headers, content=options.content, extensions=extensions)
 
 
-async def shared_client() -> openai.AsyncOpenAI:
+async def shared_client() -> _Client:
     """The running event loop's client. Connections belong to one loop."""
     loop = asyncio.get_running_loop()
     if loop not in _clients:
@@ -41,11 +54,17 @@ async def shared_client() -> openai.AsyncOpenAI:
     return _clients[loop][0]
 
 
-async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[openai.AsyncOpenAI]:
+@lru_cache(1)
+def _tls(*_settings: str | None) -> ssl.SSLContext:
+    """Certificates take as long to load as ten goals take to run, and a program may start an event loop for each."""
+    return httpx2.create_ssl_context()
+
+
+async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Client]:
     # Requests queue only where more connections would leave the process no files to open.
     most = max(os.sysconf("SC_OPEN_MAX"), 0) * 3 // 4 if hasattr(os, "sysconf") else 0
     limits = httpx2.Limits(max_connections=most, keepalive_expiry=_KEEP_ALIVE_SECONDS)
-    http = openai.DefaultAioHttpClient(limits=limits)
+    http = openai.DefaultAioHttpClient(limits=limits, verify=_tls(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))))
     client = _Client(api_key="unused", base_url="http://unused.invalid", max_retries=0, http_client=http)
     client._platform = "Unknown"  # or the SDK starts a thread to find it out, for a header that is not sent
     try:

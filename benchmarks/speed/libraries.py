@@ -6,7 +6,8 @@ library has an async interface.
 
 from functools import partial
 
-MODEL, KEY = "perfect", "unused"
+MODEL = "perfect"
+KEY = "sk-loopback-0123456789abcdefghijklmnopqrstuvwxyz"  # looks real, so toten pays to keep it out of its traces
 QUIET = {
     "AGNO_TELEMETRY": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -18,9 +19,10 @@ QUIET = {
 }
 
 
-def toten(url, tools, **settings):
-    from toten import AgenticLoop, OpenAIModel
+def toten(url, tools, read_only=False, **settings):
+    from toten import AgenticLoop, OpenAIModel, tool
 
+    tools = [tool(each, read_only=True) for each in tools] if read_only else tools
     loop = AgenticLoop(OpenAIModel(MODEL, base_url=url, api_key=KEY), tools, **settings)
 
     async def answer(goal):
@@ -99,6 +101,7 @@ def smolagents(kind, url, tools, at_once=1):
 
 TOTEN = {
     "toten": toten,
+    "toten, read-only tools": partial(toten, read_only=True),
     "toten, SQLite store": partial(toten, store="runs.db"),
     "toten, no critic": partial(toten, critic=None),
 }

@@ -6,17 +6,20 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import count
 
+import shop
 from libraries import LIBRARIES
 from workloads import WORKLOADS
 
 _numbers = count(1)
 
 
-def _build(library, url, workload, at_once):
-    setup = LIBRARIES[library]
-    return setup(url, workload.tools(), **{"at_once": at_once} if library.startswith("smolagents") else {})
+@cache
+def _build(library, url, tool_count, at_once):
+    agents = {"at_once": at_once} if library.startswith("smolagents") else {}
+    return LIBRARIES[library](url, shop.tools(tool_count), **agents)
 
 
 async def _round(answer, workload, at_once):
@@ -38,28 +41,29 @@ async def _round(answer, workload, at_once):
     return took
 
 
-async def measure(library, url, workload, at_once=1, warm_up=0, seconds=0, least=1):
-    """Rounds of goals, until there are `least` of them and they have taken `seconds`."""
+async def measure(library, url, workload, at_once=1, warm_up=0, seconds=0):
+    """The means over as many rounds of goals as begin within `seconds`."""
     workload = WORKLOADS[workload]
-    answer = _build(library, url, workload, at_once)
+    answer = _build(library, url, workload.tool_count, at_once)
     for _ in range(warm_up):
         await _round(answer, workload, 1)
     rounds, end = [], time.perf_counter() + seconds
-    while len(rounds) < least or time.perf_counter() < end:
+    while not rounds or time.perf_counter() < end:
         rounds.append(await _round(answer, workload, at_once))
-    walls, cpus = zip(*rounds, strict=True)
-    return {"walls": walls, "cpu": sum(cpus) / len(cpus) / at_once, "goals": warm_up + len(rounds) * at_once}
+    wall, cpu = (sum(each) / len(rounds) for each in zip(*rounds, strict=True))
+    goals = warm_up + len(rounds) * at_once
+    return {"seconds": wall, "cpu_ms": cpu / at_once * 1000, "goals": goals, "peak": megabytes("VmHWM")}
 
 
-def peak_megabytes():
-    """Of this program alone. `ru_maxrss` would start from that of the process that started it."""
+def megabytes(field):
+    """This process's memory. `ru_maxrss` would not do, as it starts from that of the parent."""
     with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
+        return next(int(line.split()[1]) for line in status if line.startswith(field)) * 1024 / 1e6
 
 
 async def main():
     for line in sys.stdin:
-        print(json.dumps(await measure(**json.loads(line)) | {"megabytes": peak_megabytes()}), flush=True)
+        print(json.dumps(await measure(**json.loads(line))), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import json
 import re
 from collections import Counter
 from contextlib import asynccontextmanager, suppress
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from workloads import WORKLOADS
 
@@ -26,15 +26,11 @@ class PerfectModel:
     @asynccontextmanager
     async def serving(self):
         async with await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=4096, limit=2**22) as server:
-            self._port = server.sockets[0].getsockname()[1]
+            self.address = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             yield self
 
-    def url(self, workload, seconds=0):
-        """The base URL of a model that solves this workload, and takes so long for each reply."""
-        return f"http://127.0.0.1:{self._port}/{quote(workload)}/{seconds}"
-
     async def _serve(self, reader, writer):
-        with suppress(asyncio.IncompleteReadError, ConnectionError):
+        with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             while head := (await reader.readuntil(b"\r\n\r\n")).decode():
                 _, workload, seconds, _ = head.split("/", 3)
                 body = await reader.readexactly(int(head.lower().split("content-length:")[1].split()[0]))

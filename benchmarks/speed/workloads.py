@@ -5,6 +5,7 @@ Every goal has a number of its own, so no two plans, calls or answers need be th
 
 from collections.abc import Callable
 from typing import NamedTuple
+from urllib.parse import quote
 
 import shop
 
@@ -19,9 +20,6 @@ class Workload(NamedTuple):
     answer: str
     tool_count: int = len(shop.TOOLS)
 
-    def tools(self):
-        return [*shop.TOOLS, *map(shop.branch_tool, range(self.tool_count - len(shop.TOOLS)))]
-
     def expected(self, number):
         """The answer, from the tools themselves."""
         turns, results = self.turns(number), None
@@ -30,6 +28,11 @@ class Workload(NamedTuple):
                 results = [getattr(shop, name)(**arguments) for name, arguments in turns.send(results)]
         except StopIteration as end:
             return end.value
+
+
+def url(server, workload, reply_seconds=0):
+    """The base URL of a perfect model that solves this workload, and takes so long for each reply."""
+    return f"{server}/{quote(workload)}/{reply_seconds}"
 
 
 def _stock(number):

@@ -96,6 +96,11 @@ def multiply(a: float, b: float) -> float:
 TOOLS = [find_customer, get_order, get_product, get_stock, get_successor, read_log, multiply]
 
 
+def tools(count):
+    """The shop's tools, and then as many others as make up the count."""
+    return [*TOOLS, *map(branch_tool, range(count - len(TOOLS)))]
+
+
 def branch_tool(number):
     """One of any number of tools that no goal needs."""
 
