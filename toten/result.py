@@ -43,3 +43,9 @@ class AgentLoopResult(Generic[Output]):
 
     def __str__(self) -> str:
         return self.final_answer
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows. Notebooks get saved and shared, so it draws on the record, which has no secrets."""
+        from toten.trace.viewer.notebook import notebook_html
+
+        return notebook_html(self.state)
