@@ -61,7 +61,7 @@ def test_markup_and_escapes_stay_text_and_nothing_is_fetched(opened, tab):
     opened(result := traces.hostile(), traces.revised())
     assert result.done
     for address in tab.locator("main [data-id]").evaluate_all("all => all.map(each => each.dataset.key)"):
-        tab.locator(f'[data-key="{address}"]').click()
+        tab.locator(f'main [data-key="{address}"]').click()
         assert tab.locator("img").count() == 0
         assert not {"\x1b", "\x07", "\x9b", "\u202e"} & set(tab.locator("aside").text_content())
     for place in ("h1", "#outcome", "nav", ".verdict >> nth=1"):
@@ -104,7 +104,8 @@ def test_the_keyboard_moves_folds_and_finds(opened):
     expect(row(tab, "2/1/0/c1")).to_have_count(0)
     tab.keyboard.press("/")
     tab.keyboard.type("OSLO\n")
-    expect(tab.locator(".row")).to_have_count(1)
+    expect(tab.locator(".row")).to_have_count(2)  # the planner's reply, and the step
+    tab.keyboard.press("ArrowDown")
     expect(tab.locator("aside")).to_contain_text("rain")
 
 

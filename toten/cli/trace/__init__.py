@@ -188,7 +188,7 @@ def prune(
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
     store: options.Store = None,
 ) -> None:
-    """Delete runs. A filter spares paused and unfinished runs unless --status names them, and never splits a session."""
+    """Delete runs. A filter spares paused and unfinished runs, unless --status names them, and splits no session."""
     from toten.cli.trace.listing import print_table
     from toten.cli.trace.selection import by_name, prunable, run_filter
     from toten.trace.figures import counted

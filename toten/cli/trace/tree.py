@@ -37,9 +37,7 @@ def print_run(state: AgentLoopState, prompts: bool, whole: bool) -> None:
 def print_node(state: AgentLoopState, address: str) -> None:
     node = next((node for node in outline(state).walk() if node.id == address), None)
     if node is None:
-        raise UsageError(
-            f"Run {state.run_id} has nothing at {address}; without --at, each line ends with its address"
-        )
+        raise UsageError(f"Run {state.run_id} has nothing at {address}; without --at, each line ends with its address")
     lines = [_title(node), Text(" · ".join([node.state, *spent(node.seconds, node.usage)]), "dim")]
     parts = {"source": node.title if node.kind in ("step", "answer") else None, "said": node.text, "error": node.error}
     parts |= {"notes": "\n".join(node.notes), "came from": ", ".join(node.sources)}

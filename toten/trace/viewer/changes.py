@@ -1,12 +1,10 @@
 """What differs between two plans, and between two runs. Entries are matched by name, so the work is linear."""
 
 import difflib
-import os
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
-
-from pydantic_core import to_json
 
 from toten.trace.preview import preview
 from toten.trace.viewer.node import RESULT, Change, Exchange, Node
@@ -86,12 +84,12 @@ def _facts(a: dict[str, Any], b: dict[str, Any], indent: str) -> Iterator[Change
 
 def _first_difference(a: Any, b: Any, place: str) -> tuple[str, str, str] | None:
     """Two values as previews or, where those would look the same, the first parts of them that do not."""
-    if a == b and (isinstance(a, dict) or to_json(a) == to_json(b)):  # in Python, True equals 1
+    if a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True):  # in Python, True equals 1
         return None
     if (old := preview(a, _ROOM)) != (new := preview(b, _ROOM)):
         return place, old, new
     if isinstance(a, str):
-        at = max(len(os.path.commonprefix([a, b])) - 20, 0)
+        at = max(next((at for at, each in enumerate(a) if each != b[at : at + 1]), len(a)) - 20, 0)
         return f"{place}[{at}:]", preview(a[at : at + _ROOM], _ROOM), preview(b[at : at + _ROOM], _ROOM)
     if isinstance(a, dict) and a.keys() != b.keys():
         return f"keys of {place}", preview(sorted(a.keys() - b), _ROOM), preview(sorted(b.keys() - a), _ROOM)

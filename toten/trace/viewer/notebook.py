@@ -24,7 +24,8 @@ def notebook_html(state: AgentLoopState) -> str:
     if nodes[_MOST_ROWS:]:
         rows.append(f'<tr><td colspan="3" style="{_CELL}">and {len(nodes) - _MOST_ROWS:,} more</td></tr>')
     # MathJax would take the text between two dollar signs for a formula.
-    return f"""<div class="tex2jax_ignore mathjax_ignore" style="border-left:3px solid {_colour(root)};padding:4px 12px">
+    return f"""<div class="tex2jax_ignore mathjax_ignore"
+style="border-left:3px solid {_colour(root)};padding:4px 12px">
 <div><b style="color:{_colour(root)}">{_text(root.state)}</b>
 <span style="opacity:.7">{" · ".join([*figures, *spent(root.seconds, root.usage)])}</span></div>
 <div style="margin:6px 0;font-size:1.15em;white-space:pre-wrap;overflow-wrap:anywhere">{_text(root.text, 5000)}</div>

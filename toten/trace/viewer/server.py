@@ -102,7 +102,7 @@ def _runs(store: Store, query: dict[str, str]) -> object:
     where: dict[str, Any] = {field: query.get(name) for name, field in names.items()}
     where["limit"] = limit = min(_count(query, "limit") or 50, MOST_LISTED)
     search = query.get("search")
-    ways = [{way: search} for way in ("correlation_id", "id_prefix", "text")] if search else [{}]
+    ways: list[dict[str, Any]] = [{way: search} for way in ("correlation_id", "id_prefix", "text")] if search else [{}]
     found = {run.run_id: run for way in ways for run in store.runs(RunFilter(**where, **way))}
     return [row_payload(run) for run in found.values()][:limit]
 

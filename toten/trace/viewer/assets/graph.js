@@ -43,7 +43,7 @@ function graph(view, iteration) {
     if (!node) return h("div.box.given", { style }, h("b", id.slice(1)), h("small", "given"));
     const isOwn = node.parent === iteration;
     const many = node.calls > 1 && !node.tool && h("span.soft", ` ×${number(node.calls)}`);
-    const attributes = { style, title: trace.label(node), "data-id": id, "data-key": `box ${id}`, onclick: () => view.select(node, true) };
+    const attributes = { style, title: trace.label(node), "data-id": id, "data-key": `box ${iteration.id} ${id}`, onclick: () => view.select(node, true) };
     return h(
       `button.box.${isOwn ? toneOf(node.state) : "given"}`,
       attributes,
