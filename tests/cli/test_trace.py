@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.support import traces
 from tests.support.terminal import Terminal
 from tests.support.traces import APPROVE, loop_of
-from toten import AgentLoopState, Edit, Plan, TotenError, open_store
+from toten import AgentLoopState, Edit, Limits, Plan, TotenError, open_store
 from toten.cli.app import build
 from toten.trace.stores import default_store_path
 
@@ -112,6 +112,21 @@ def test_show_tells_of_pauses_decisions_and_untrusted_data(store):
     shown = trace("show")
     assert "[untrusted, edited by a person, effect]" in shown
     assert shown.index("Resumed") < shown.index("answer: paid")
+
+
+def test_show_tells_of_a_plan_that_a_person_changed(store):
+    loop = loop_of(Plan(["a = echo(value=1)"], "a"), APPROVE, store=store, review_plans=True)
+    loop.resume(loop.run("Go.").state, decisions={"1/plan": Edit({"steps": ["a = echo(value=2)"]})})
+    shown = trace("show")
+    assert shown.index("Plan edited by a person") < shown.index("✓ a = echo(value=2)")
+    assert "a = echo(value=1)" not in shown
+
+
+def test_show_tells_where_a_run_was_stopped(store):
+    loop_of(Plan(["a = echo(value=1)", "b = echo(value=a)"], "b"), store=store).run("Go.", limits=Limits(tool_calls=1))
+    shown = trace("show")
+    assert "Iteration 1 limit" in shown
+    assert "b = echo(value=a) [not run]" in shown
 
 
 def test_show_cuts_a_long_list_of_calls_but_not_its_failures(store):

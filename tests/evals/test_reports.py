@@ -82,3 +82,5 @@ def test_the_report_filters_its_rows_and_each_opens_its_trace(out, absent):
         expect(tab.get_by_text("double(number=2)").locator("visible=true").first).to_be_visible()
         expect(tab.get_by_text("double(number=0)").locator("visible=true")).to_have_count(0)
         assert tab.locator("img").count() == 0
+        tab.get_by_text("← Report").click()
+        expect(tab.locator("#pass-rate")).to_be_visible()

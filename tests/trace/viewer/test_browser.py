@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support import traces
 from tests.support.traces import APPROVE, loop_of
 from toten import Allow, CodeActor, File, Plan
+from toten.testing import tool_call
 
 pytestmark = pytest.mark.slow
 
@@ -78,6 +79,13 @@ def test_a_subagents_run_and_its_open_step_nest_under_the_call(opened):
     assert {"1/1", "1/1:1/1", "1/1:1/1/1/0"} <= set(lit(tab))
     row(tab, "1/1:1").click()
     expect(tab.locator("aside .box")).to_have_count(2)
+
+
+def test_a_call_in_an_open_step_came_only_from_the_calls_before_it(opened):
+    calls = [tool_call("echo", value=number) for number in range(3)]
+    tab = opened(loop_of(*calls, "Done.", APPROVE, planner=None).run("Echo."))
+    row(tab, "1/1/2/0").click()
+    assert {"1/1/1/0", "1/1/3/0"} & set(lit(tab)) == {"1/1/1/0"}
 
 
 def test_a_paused_run_says_what_waits_and_why(opened):
@@ -176,7 +184,7 @@ def test_forks_and_sessions_link_up_and_runs_compare(viewer, tab):
     expect(tab.locator("h1")).to_have_text("One?")
     tab.get_by_label("Search runs").fill(parent.state.correlation_id)
     tab.locator(f'nav a[data-key="{parent.state.run_id}"]').click()
-    tab.get_by_role("link", name=fork.state.run_id).click()
+    tab.get_by_role("link", name=fork.state.run_id[:10]).click()
     expect(tab.locator("article").first).to_contain_text("kept from the parent")
     tab.get_by_text("what differs").click()
     expect(tab.locator("main")).to_contain_text('+ final answer: "129.0"')

@@ -155,10 +155,10 @@ def view(
     import threading
     import webbrowser
 
-    from toten.trace.stores import find_run, open_store
+    from toten.trace.stores import default_store_path, find_run, open_store
     from toten.trace.viewer.server import Viewer
 
-    runs, run_id = _opened(store), None
+    runs, run_id = open_store(store or default_store_path()), None  # it may start before the first run does
     if run is not None:
         state = find_run(run, runs)
         run_id = state.run_id

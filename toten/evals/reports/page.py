@@ -3,7 +3,7 @@
 import heapq
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from toten.evals.folder import Folder
 from toten.evals.ledger import replacing
 from toten.evals.reports import text
 from toten.evals.results import Outcome, RowResult
+from toten.trace import viewer
 from toten.trace.state import AgentLoopState
 from toten.trace.values import as_text
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 2_000
 _TRACES_A_PAGE = 25
+_EVENTS_A_PAGE = 20_000
 _BARS = 24
 
 
@@ -42,24 +44,27 @@ def write_page(evaluation: Evaluation, folder: Folder) -> None:
         page.stream(summary=evaluation.summary, **values).dump(file, "utf-8")
 
 
-def trace_page(states: Sequence[AgentLoopState]) -> str:
-    """One page for several runs, on which `#RUN_ID` opens one of them."""
-    return _templates().get_template("traces.html").render(states=states)
-
-
 def _write_traces(evaluation: Evaluation, rows: Sequence[RowResult], folder: Folder) -> dict[str, str]:
     links = {}
     folder.traces.mkdir(0o700, exist_ok=True)
-    for number, start in enumerate(range(0, len(rows), _TRACES_A_PAGE), 1):
-        states = []
-        for row in rows[start : start + _TRACES_A_PAGE]:
-            with suppress(TraceError):  # a row can fail before its run begins
-                states.append(evaluation.trace(row))
-                links[row.run_id] = f"{folder.traces.name}/{number}.html#{row.run_id}"
-        if states:
-            with replacing(folder.traces / f"{number}.html") as file:
-                file.write(trace_page(states).encode())
+    for number, states in enumerate(_pagefuls(evaluation, rows), 1):
+        links |= {state.run_id: f"{folder.traces.name}/{number}.html#{state.run_id}" for state in states}
+        with replacing(folder.traces / f"{number}.html") as file:
+            file.write(viewer.page(states, back=f"../{folder.report.name}").encode())
     return links
+
+
+def _pagefuls(evaluation: Evaluation, rows: Sequence[RowResult]) -> Iterator[list[AgentLoopState]]:
+    """The rows' traces, as many at a time as a page opens quickly."""
+    states: list[AgentLoopState] = []
+    for row in rows:
+        with suppress(TraceError):  # a row can fail before its run begins
+            states.append(evaluation.trace(row))
+        if len(states) == _TRACES_A_PAGE or sum(len(state.events) for state in states) >= _EVENTS_A_PAGE:
+            yield states
+            states = []
+    if states:
+        yield states
 
 
 def _histogram(values: Sequence[float]) -> list[tuple[float, float, int]]:

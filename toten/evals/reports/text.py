@@ -4,6 +4,9 @@ from collections.abc import Collection, Sequence
 
 from toten.evals.statistics import Estimate
 from toten.evals.summary import CriticReport, Figures, Summary
+from toten.trace.figures import dollars as dollars
+from toten.trace.figures import seconds as seconds
+from toten.trace.figures import tokens as tokens
 from toten.types import Usage
 
 MOST_TAGS = 30
@@ -17,26 +20,12 @@ def shown(text: str, most: int = 40) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.2f}" if cost >= 0.1 or cost < 5e-7 else f"${cost:.6f}".rstrip("0")
-
-
-def seconds(time: float) -> str:
-    return f"{time * 1000:.3g} ms" if time < 0.9995 else f"{time:,.1f} s"
-
-
 def interval(estimate: Estimate | None) -> str:
     return f"{estimate.low:.1%} to {estimate.high:.1%}" if estimate else ""
 
 
 def share(estimate: Estimate | None) -> str:
     return f"{estimate.value:.1%}" if estimate else "n/a"
-
-
-def tokens(usage: Usage) -> str:
-    return "unknown" if usage.total_tokens is None else f"{usage.total_tokens:,}"
 
 
 def some_ks(figures: Figures) -> list[int]:

@@ -35,6 +35,8 @@ def outline(state: AgentLoopState) -> Node:
         reader.read(event, now)
     root.reach(now)
     _close(root, {None: RUNNING, Status.PAUSED: "paused"}.get(state.status, "interrupted"), now)
+    if state.status and root.children and root.children[-1].state == "interrupted":
+        root.children[-1].state = state.status
     if isinstance(kept := started.labels.get("forked_at"), int):
         for node in root.children:
             node.mark("kept from the parent", node.kind == "iteration" and int(node.id) < kept)

@@ -27,6 +27,8 @@ function browse(comparing = null) {
   list.rows.querySelector("a")?.focus();
 }
 
+const listButton = () => list && h("button.quiet.listless", { onclick: () => browse() }, "☰ Runs");
+
 /** Links to the run's parent, its forks and its session's other turns. */
 async function relations(run) {
   const { turn, summarises, forked_at: forkedAt } = run.place;
@@ -36,13 +38,13 @@ async function relations(run) {
   const link = (id, text, more) => (DATA.store || DATA.runs.some((each) => each.id === id) ? h("a", { href: addressOf(id, more) }, text) : text);
   return [
     DATA.back && h("a", { href: DATA.back }, "← Report"),
-    list && h("button.quiet.listless", { onclick: () => browse() }, "☰ Runs"),
+    listButton(),
     run.session && h("span", turn ? `Turn ${turn}` : `Summary to turn ${summarises}`, " of session ", h("code", clip(run.session, 24))),
     at > 0 && link(own[at - 1].id, "‹ earlier"),
     at >= 0 && own[at + 1] && link(own[at + 1].id, "later ›"),
-    run.parent && h("span", "Fork of ", link(run.parent, h("code", run.parent)), forkedAt && ` at iteration ${forkedAt}`),
+    run.parent && h("span", "Fork of ", link(run.parent, h("code", run.parent.slice(0, 10))), forkedAt && ` at iteration ${forkedAt}`),
     run.parent && DATA.store && link(run.id, "what differs", { against: run.parent }),
-    forks.map((fork) => h("span", "Forked as ", link(fork.id, h("code", fork.id)))),
+    forks.map((fork) => h("span", "Forked as ", link(fork.id, h("code", fork.id.slice(0, 10))))),
     DATA.store && h("button.quiet.end", { onclick: () => browse(run.id) }, "Compare…"),
   ];
 }
@@ -51,7 +53,7 @@ async function comparison(a, b, prompts) {
   const [changes, ...runs] = await Promise.all([ask("changes", { a, b, prompts }), load(a), load(b)]);
   const side = (run, at) => h("p.line", h(at ? "ins" : "del", at ? "+" : "-"), h("a", { href: addressOf(run.id) }, h("code", run.id)), pill(run.status), h("span.soft", spent(run)));
   const toggle = h("a", { href: addressOf(b, { against: a, ...(prompts ? {} : { prompts: 1 }) }) }, prompts ? "Leave prompts out" : "Compare prompts too");
-  return [h("header", h("h1", "What differs"), runs.map(side), h("p", toggle)), h("article", changes.length ? changeLines(changes) : "The two runs did the same.")];
+  return [h("header", listButton(), h("h1", "What differs"), runs.map(side), h("p", toggle)), h("article", changes.length ? changeLines(changes) : "The two runs did the same.")];
 }
 
 async function visit() {
@@ -78,7 +80,7 @@ async function visit() {
 function open() {
   complain(null);
   return visit().catch((error) => {
-    fill(main, list && h("button.quiet.listless", { onclick: () => browse() }, "☰ Runs"), h("p.empty", error.message));
+    fill(main, listButton(), h("p.empty", error.message));
     fill(inspector);
   });
 }

@@ -52,6 +52,6 @@ function graph(view, iteration) {
     );
   };
   const lines = h("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none", "aria-hidden": true }, edges);
-  const style = `height:${height}px;min-width:${columns * 118}px;max-width:${columns * 210}px`;
+  const style = `height:${height}px;min-width:${columns * 110}px;max-width:${columns * 210}px`;
   return h("div.scrolls", h("div.graph", { style, role: "group", "aria-label": "The plan" }, lines, boxes.map(box)));
 }

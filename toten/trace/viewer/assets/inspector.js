@@ -44,10 +44,10 @@ function inspection(view) {
   const isRun = node === trace.root;
   const given = node.arguments?.map(([name, at]) => `${JSON.stringify(name)}:${trace.pool[at]}`);
   const close = h("button.quiet.close", { "aria-label": "Close the details", "data-key": "close", onclick: () => view.select(null) }, "✕");
-  const isCode = ["step", "answer"].includes(node.kind);
+  const isCode = ["step", "call", "answer"].includes(node.kind);
   return [
-    h("header", h("h2", isRun ? "This run" : node.kind === "call" ? node.tool : node.kind), pill(node.state), marks(node), view.selected && close),
-    !isRun && node.kind !== "call" && h("div.source", isCode && node.title.length < TEXT_AT_FIRST ? code(node.title) : longText(node.title)),
+    h("header", h("h2", isRun ? "This run" : node.kind), pill(node.state), marks(node), view.selected && close),
+    !isRun && h("div.source", isCode && node.title.length < TEXT_AT_FIRST ? code(node.title) : longText(node.title)),
     facts([
       ...(isRun ? runFacts(trace) : [["Address", h("code", node.id)]]),
       ["Model", node.kind === "request" && node.name],
@@ -65,7 +65,7 @@ function inspection(view) {
     node.files?.map((at) => attachment(JSON.parse(trace.pool[at]))),
     node.messages && exchange(trace, node),
     links(view, "Came from", [...trace.nodes.values()].filter((each) => each.tool && view.lit.has(each))),
-    links(view, "Used by", isRun ? [] : trace.users(node)),
+    links(view, "Used by", isCode ? trace.users(node) : []),
     isRun && h("p.keys.soft", [["↑ ↓", "move"], ["← →", "fold"], ["a", "answer"], ["/", "find"], ["Esc", "clear"]].map(([key, use]) => h("span", h("kbd", key), ` ${use}`))),
   ];
 }

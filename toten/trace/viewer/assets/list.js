@@ -32,6 +32,7 @@ class RunList {
     Object.assign(this, { rows: h("div.runs"), limit: RUNS_AT_FIRST, asked: 0, runs: [] });
     const source = DATA.store && h("span.soft", { title: DATA.store }, DATA.store.split(/[\\/]/).at(-1));
     fill(element, h("header", h("div.line", h("b.brand", "toten"), source), h("div.line", this.search, this.status)), this.rows).hidden = false;
+    this.rows.onclick = ({ target }) => target.closest("a") && document.body.classList.remove("browsing");
     element.onkeydown = ({ key, target }) => target.matches("a") && target[{ ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[key]]?.focus();
   }
 

@@ -43,7 +43,10 @@ class RunView {
     const iterations = root.children.filter((node) => node.kind === "iteration").length;
     const trail = answer && h("button.quiet", { "data-key": "answer", onclick: () => this.select(answer) }, isApproved ? "Where it came from" : "The last answer, not approved");
     const selectAnswer = ({ target }) => isApproved && answer && !target.closest("button") && getSelection().isCollapsed && this.select(answer);
-    const waiting = (pending) => h("button.link", { onclick: () => this.select(trace.nodes.get(pending.id) ?? null, true) }, h("code", pending.id), ` ${pending.message}`);
+    const waiting = ({ id, message: asked }) => {
+      const node = trace.nodes.get(id) ?? null;
+      return h("button.link", { onclick: () => this.select(node, true) }, h("code.soft", id), " ", node ? code(trace.label({ ...node, kind: "call", title: node.tool })) : asked);
+    };
     const canGoOn = ["paused", "limit", "max_iterations", "failed", "cancelled"].includes(trace.status);
     return h(
       "header",
@@ -116,7 +119,11 @@ class RunView {
       const row = main.querySelector(`.row[data-id="${CSS.escape(node.id)}"]`);
       row?.scrollIntoView({ block: "nearest" });
       if (document.activeElement === document.body) row?.focus({ preventScroll: true });
-    } else this.paint();
+    } else {
+      this.paint();
+      // On a phone, the details have just taken the lower half of the screen.
+      if (main.contains(document.activeElement)) document.activeElement.scrollIntoView({ block: "nearest" });
+    }
     remember(this.trace.id, node?.id);
   }
 

@@ -47,12 +47,16 @@ class Trace {
   /** Every node that a node's data came from. A source covers all that is beneath it. */
   origins(node) {
     const found = new Set([node]);
+    // A call in an open step names that step, of which it saw only what came before.
+    const around = withAncestors([node]);
+    const expanded = (source) => (around.has(source) ? [...source.children.filter((child) => child.start < node.start), ...this.find(source.sources)] : [source]);
+    for (const source of this.find(node.sources).flatMap(expanded)) found.add(source);
     for (const each of found) {
       const inner = each.children.filter((child) => child.kind === "call" || child.kind === "request");
       // Of a subagent's work, only what its answer came from counts.
       const answer = each.tool && this.part(each, "iteration") && this.part(this.part(each, "iteration"), "answer");
       const computed = this.find(each.uses).filter((step) => !step.calls);
-      for (const next of [...this.find(each.sources), ...inner, ...computed]) found.add(next);
+      for (const next of [...this.find(each.sources), ...inner, ...computed]) if (!around.has(next)) found.add(next);
       if (answer) found.add(answer);
     }
     found.delete(node);

@@ -76,9 +76,9 @@ function attachment({ name, media_type: kind, base64, url }) {
 }
 
 function message(who, { content, files = [], tool_calls: calls = [] }, isOpen) {
-  const size = h("span.soft", counted(content.length, "character"));
+  const size = h("span.soft", calls.length ? counted(calls.length, "tool call") : counted(content.length, "character"));
   const body = () => [content && longText(content), files.map(attachment), calls.map((call) => longText(`${call.name}(${call.arguments})`))];
-  const box = h("details.message", h("summary", h("b", who), " ", size, copyButton(content)));
+  const box = h("details.message", h("summary", h("b", who), " ", size, content && copyButton(content)));
   box.ontoggle = () => box.children.length === 1 && box.append(h("div.value", body()));
   box.open = isOpen;
   if (isOpen) box.ontoggle();
