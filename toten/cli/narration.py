@@ -96,7 +96,7 @@ class Narration:
                 lines.append(Text(f"  · {one_line(source)}", "dim"))
             elif not getattr(run.calls.get(address), "shown", False):
                 lines.append(
-                    Text.assemble(("  ▸ ", "cyan"), _code(source), (f"  {count:,} calls" * (count > 1), "dim"))
+                    Text.assemble(("  ▸ ", "cyan"), highlighted(source), (f"  {count:,} calls" * (count > 1), "dim"))
                 )
         if len(steps) > _MOST_LIVE:
             lines.append(Text(f"    and {len(steps) - _MOST_LIVE:,} more", "dim"))
@@ -179,11 +179,11 @@ class Narration:
             self._line(run.path, (f"Plan {event.iteration}", "bold"))
             if not (is_live or run.path):
                 for source in plan.steps[:_MOST_LISTED]:
-                    self._line(run.path, "    ", _code(source))
+                    self._line(run.path, "    ", highlighted(source))
                 if len(plan.steps) > _MOST_LISTED:
                     self._line(run.path, (f"    and {len(plan.steps) - _MOST_LISTED:,} more", "dim"))
                 if plan.answer is not None:
-                    self._line(run.path, ("    answer: ", "dim"), _code(plan.answer))
+                    self._line(run.path, ("    answer: ", "dim"), highlighted(plan.answer))
         for note in event.notes:
             self._line(run.path, ("    note: ", "yellow"), one_line(note))
 
@@ -203,7 +203,7 @@ class Narration:
         elif event.error is not None:
             run.failures[step] = run.failures.get(step, 0) + 1
             if run.failures[step] <= _MOST_FAILURES:
-                self._line(path, ("  ! ", "yellow"), _code(_spelled(event)), f": {one_line(event.error)}")
+                self._line(path, ("  ! ", "yellow"), highlighted(_spelled(event)), f": {one_line(event.error)}")
 
     def _step(self, run: _Run, event: ev.StepFinished) -> None:
         source = run.steps.pop(event.address, None)
@@ -223,7 +223,7 @@ class Narration:
 
     def _outcome(self, path: tuple[_Heading, ...], title: str, result: object, error: str | None) -> None:
         """One line if it fits, and otherwise the result on a second."""
-        head = Text.assemble(("  ✓ ", "green") if error is None else ("  ✗ ", "red"), _code(title))
+        head = Text.assemble(("  ✓ ", "green") if error is None else ("  ✗ ", "red"), highlighted(title))
         tail = (
             Text(f"→ {one_line(preview(result, 150), 150)}", "dim")
             if error is None
@@ -242,7 +242,7 @@ class Narration:
     def _line(self, path: tuple[_Heading, ...], *parts: str | Text | tuple[str, str]) -> None:
         for depth, heading in enumerate(path):
             if self._path[: depth + 1] != path[: depth + 1]:
-                title = Text.assemble((_BAR * depth, "dim"), ("  ▸ ", "cyan"), _code(heading.title))
+                title = Text.assemble((_BAR * depth, "dim"), ("  ▸ ", "cyan"), highlighted(heading.title))
                 if self._width:
                     title.truncate(self._width() - 12 * heading.shown, overflow="ellipsis")
                 self._write(title.append(" (continued)" * heading.shown, "dim"))
@@ -260,7 +260,7 @@ def _spelled(call: ev.CallEvent) -> str:
     return f"{call.tool}({', '.join(f'{name}={text}' for name, text in zip(call.arguments, shown, strict=True))})"
 
 
-def _code(source: str) -> Text:
+def highlighted(source: str) -> Text:
     text = Text(one_line(source))
     text.highlight_regex(r"\w+(?=\()", "cyan")
     text.highlight_regex(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", "green")

@@ -8,8 +8,7 @@ from pydantic_core import to_json
 from rich.console import Console
 from rich.text import Text
 
-from toten.cli.narration import Narration
-from toten.cli.narration import _code as highlighted
+from toten.cli.narration import Narration, highlighted
 from toten.cli.terminal import one_line, printable
 from toten.errors import UsageError
 from toten.trace.events import Event
