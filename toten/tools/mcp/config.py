@@ -70,7 +70,7 @@ def mcp_servers(path: str | PathLike[str]) -> list[MCPServer]:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}") from None
+        raise UsageError(f"{path} is not valid JSON, which has no comments or trailing commas: {error}") from None
     entries = whole.get("mcpServers", whole.get("servers")) if isinstance(whole, dict) else None
     if not isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries.values()):
         raise UsageError(f'{path} must have the form {{"mcpServers": {{"NAME": {{"command": ..., "args": [...]}}}}}}')
