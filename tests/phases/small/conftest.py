@@ -10,7 +10,7 @@ from toten.testing import ScriptedModel
 
 @pytest.fixture
 def small():
-    """`small(sketch, tools)` is a loop on a small model that writes that sketch, and takes the offer that has `takes`."""
+    """A loop on a small model that writes one sketch, and takes the first offer that has `takes` in it."""
 
     def make(sketch, tools, *, wanted="the answer", takes="", **options):
         def reply(request):

@@ -225,9 +225,10 @@ class Mender:
             if not (parameter.own - words("include is has with use")) & self._question.words:
                 return None
             return value if self._question.says("no|not|non|without|exclud\\w+|except") else Value("True")
-        is_said = value and (value.calls or value.source in self._outer or words(value.label) & self._question.words)
-        is_said = is_said or (value and appears(value.label, self._given))
-        return value if value and is_said and fits(value.shape, parameter.shape) else None
+        if value is None or not fits(value.shape, parameter.shape):
+            return None
+        is_said = words(value.label) & self._question.words or appears(value.label, self._given)
+        return value if is_said or value.calls or value.source in self._outer else None
 
     def _stands(self, value: Value, tree: ast.expr | None, terms: Terms, parameter: Parameter) -> bool:
         """Whether an argument is taken as it is written, and not as a sign of where a chain should start."""
