@@ -8,12 +8,14 @@ from typing import Any
 from toten import evals
 from toten.cli.choose_model import choose_model
 from toten.cli.loading import load_module
+from toten.cli.run import make_loop
 from toten.errors import UsageError
 from toten.evals.job import Subject
 from toten.evals.reading.source import Source
 from toten.evals.scoring.scorers import ScorerLike
 from toten.loop import AgenticLoop
 from toten.models.model import Model
+from toten.models.providers import PROVIDERS
 from toten.template import Template
 
 
@@ -28,7 +30,7 @@ def named(spec: str, default: str = "") -> Any:
     return getattr(module, name)
 
 
-def named_loop(spec: str) -> Subject:
+def _named_loop(spec: str) -> Subject:
     """The loop or template that `FILE.py:NAME` is, or that it returns."""
     found = named(spec, "loop")
     if callable(found) and not isinstance(found, AgenticLoop | Template):
@@ -41,7 +43,9 @@ def named_loop(spec: str) -> Subject:
     return found
 
 
-def templated(subject: Subject, template: str | None, plan: Path | None) -> Subject:
+def subject(loop: str | None, settings: Mapping[str, Any], template: str | None, plan: Path | None) -> Subject:
+    """The loop or template that the flags describe."""
+    subject = _named_loop(loop) if loop else make_loop(settings, None, None)
     if template is not None:
         if isinstance(subject, Template):
             raise UsageError("--loop names a template already, so leave out --template")
@@ -51,6 +55,18 @@ def templated(subject: Subject, template: str | None, plan: Path | None) -> Subj
             raise UsageError("--plan needs --template")
         subject.pin(plan)
     return subject
+
+
+def labels(loop: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With these, `toten resume` can make the loop again for a row that paused."""
+    return {} if loop else {"command": {"folder": os.getcwd(), "settings": settings}}
+
+
+def do_without_keys() -> None:
+    """Let models be made where there are no keys. A submitter describes its models, and never calls them."""
+    for provider in PROVIDERS.values():
+        if provider.needs_key and not os.environ.get(provider.key_variable):
+            os.environ[provider.key_variable] = "the-key-is-on-the-workers"
 
 
 def columns(specs: Iterable[str]) -> dict[str, str]:

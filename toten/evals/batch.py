@@ -1,6 +1,6 @@
 """`Batch`: which rows there are, which have a result that still holds, and which are left to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from toten.evals.budget import Budget, Spent
@@ -55,6 +55,7 @@ class Batch:
         self.to_score: list[Row] = []
         """Rows whose runs hold, but whose scorers or expected answers have changed."""
         self._settled: set[Key] = set()
+        self._forgotten: set[Key] = set()
         self._sort_earlier(grader, retry_errors)
 
     def _row(self, goal: Goal, repeat: int) -> Row:
@@ -71,8 +72,7 @@ class Batch:
                 continue
             holding.append(key := (result.id, result.repeat))
             self.tally.spent.add(result)
-            if result.status is Status.APPROVED:
-                self.approved_run = self.approved_run or result.run_id
+            self._note_approval(result)
             # A person may have decided on a paused run since, so it is always taken up.
             if result.status is Status.PAUSED or (retry_errors and result.is_error):
                 continue
@@ -84,24 +84,39 @@ class Batch:
                 self.to_score.append(row)
         self.ledger.keep(holding)
 
-    def to_run(self) -> Iterator[Row]:
-        """The rows to run or continue, for as long as the budget lasts. Every goal gets a try before any gets two."""
+    def _note_approval(self, result: RowResult) -> None:
+        if result.status is Status.APPROVED:
+            self.approved_run = self.approved_run or result.run_id
+
+    def unsettled(self) -> Iterator[Row]:
+        """The rows to run or continue. Every goal gets a try before any gets two."""
         for repeat in range(1, self.repeats + 1):
             for goal in self.goals:
                 if (goal.id, repeat) not in self._settled:
-                    self.stopped = self.budget.why_stop(self.tally.spent)
-                    if self.stopped:
-                        return
                     yield self._row(goal, repeat)
+
+    def to_run(self) -> Iterator[Row]:
+        """Those rows, for as long as the budget lasts."""
+        for row in self.unsettled():
+            self.stopped = self.budget.why_stop(self.tally.spent)
+            if self.stopped:
+                return
+            yield row
 
     def record(self, result: RowResult) -> None:
         """Write a row's result, in place of any earlier one."""
-        if (key := (result.id, result.repeat)) in self.ledger:
-            self.tally.spent.add(self.ledger[key], -1)
+        if earlier := self.ledger.get((result.id, result.repeat)):
+            self.tally.spent.add(earlier, -1)
         self.ledger.add(result)
+        self._note_approval(result)
         self.tally.add(result)
         self.tally.spent.add(result)
 
+    def forget(self, rows: Iterable[Row]) -> None:
+        """Drop these rows' results. Their traces stay."""
+        self._forgotten.update((row.goal.id, row.repeat) for row in rows)
+
     def close(self) -> None:
         """Leave exactly one line for each row that has a result, in the order of the goals."""
-        self.ledger.keep((goal.id, repeat) for goal in self.goals for repeat in range(1, self.repeats + 1))
+        keys = ((goal.id, repeat) for goal in self.goals for repeat in range(1, self.repeats + 1))
+        self.ledger.keep(key for key in keys if key not in self._forgotten)

@@ -7,7 +7,7 @@ import inspect
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -49,6 +49,11 @@ def digest_of(value: Any, with_state: bool = False) -> str:
 def differences(one: Fingerprint, other: Fingerprint) -> list[str]:
     """The names of the parts that differ."""
     return [name for name in one | other if one.get(name) != other.get(name)]
+
+
+def in_words(parts: Iterable[str]) -> str:
+    """Such names, for a message."""
+    return ", ".join(parts).replace("_", " ")
 
 
 def _parts(setup: Setup) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Folder:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self.manifest = self.path / "batch.json"
+        self.ticket = self.path / "on_workers.json"
         self.results = self.path / "results.jsonl"
         self.store = self.path / "runs.db"
         self.summary = self.path / "summary.json"

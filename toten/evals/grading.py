@@ -26,7 +26,7 @@ class Grader:
     def __init__(self, scorers: Scorers = None, output: Declared | None = None) -> None:
         self.scorers = as_scorers(scorers)
         self._output = output
-        self._digest = digest_of(self.scorers, with_state=True)
+        self.digest = digest_of(self.scorers, with_state=True)
 
     def is_scorable(self, goal: Goal) -> bool:
         """Whether the goal counts in the pass rate. Raises `UsageError` if a scorer could never score it."""
@@ -37,7 +37,7 @@ class Grader:
 
     def scoring(self, goal: Goal) -> str:
         """Changes when the same run would get another result."""
-        return digest(self._digest, goal.expected, goal.tags, capture(goal.fields).json)
+        return digest(self.digest, goal.expected, goal.tags, capture(goal.fields).json)
 
     def error(self, goal: Goal, repeat: int, run_id: str, message: str, by_provider: bool) -> RowResult:
         """The result of a row that has no answer to score."""

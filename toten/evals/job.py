@@ -4,6 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
@@ -12,7 +13,7 @@ from toten.evals.batch import Batch
 from toten.evals.budget import Budget
 from toten.evals.digests import digest
 from toten.evals.evaluation import Evaluation
-from toten.evals.fingerprint import differences
+from toten.evals.fingerprint import differences, in_words
 from toten.evals.folder import Folder, Manifest
 from toten.evals.goals import Goal, Goals, load_goals
 from toten.evals.grading import Grader
@@ -31,6 +32,7 @@ from toten.template import Template
 from toten.trace.stores import StoreLike, open_store
 
 MAX_REPEATS = 1_000
+MAX_WORKER_TIMEOUT = 86_400
 
 Subject = AgenticLoop[Any] | Template[Any]
 
@@ -55,6 +57,9 @@ class EvaluateOptions(TypedDict, total=False):
     labels: Mapping[str, Any] | None
     progress: bool | None
     on_result: Callable[[RowResult], object] | None
+    temporal: str | None
+    worker_timeout: float
+    stop: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +92,12 @@ class Options:
     progress: bool | None = None
     """Whether to show progress on standard error. By default, only on a terminal."""
     on_result: Callable[[RowResult], object] | None = None
+    temporal: str | None = None
+    """The `host:port` of a Temporal server, through which workers run the rows."""
+    worker_timeout: float = 30
+    """Seconds of silence after which a worker's rows go to another."""
+    stop: bool = False
+    """End the batch that the workers have, and report what is done."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.repeats, int) or not 1 <= self.repeats <= MAX_REPEATS:
@@ -97,19 +108,25 @@ class Options:
             raise UsageError(f"budget must be a Budget, such as Budget(cost=5), not {self.budget!r}")
         if self.approve not in ("allow", "deny", None):
             raise UsageError(f'approve must be "allow" or "deny", not {self.approve!r}')
+        if not isinstance(self.worker_timeout, int | float) or not 1 <= self.worker_timeout <= MAX_WORKER_TIMEOUT:
+            raise UsageError(f"worker_timeout is from 1 to {MAX_WORKER_TIMEOUT:,} seconds, not {self.worker_timeout!r}")
+        if self.temporal is None and self.stop:
+            raise UsageError("Only a batch on workers can be stopped; give its --temporal address")
+        if self.temporal is not None and self.out is None:
+            raise UsageError("A batch on workers needs a folder, by which it is found again; give out=")
 
 
 def evaluate(loop: Subject, goals: Goals, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """Run every goal through a loop, or every row through a template, and score the answers."""
     with Job.opened(loop, goals, Options(**options)) as job:
-        block_on(job.carry_out(job.runner.run))
+        block_on(job.carry_out())
         return job.finish()
 
 
 async def aevaluate(loop: Subject, goals: Goals, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """`evaluate`, on the caller's event loop."""
     with Job.opened(loop, goals, Options(**options)) as job:
-        await job.carry_out(job.runner.run)
+        await job.carry_out()
         return job.finish()
 
 
@@ -152,12 +169,18 @@ class Job:
         if folder:
             folder.begin(manifest)
         identity = digest(manifest.salt, manifest.fingerprint, reversal)
-        self.batch = Batch(
-            goals, options.repeats, identity, ledger, runner.grader, options.budget, options.retry_errors
+        self._batch = partial(
+            Batch, goals, options.repeats, identity, ledger, runner.grader, options.budget, options.retry_errors
         )
         self.changes = differences(earlier.fingerprint, manifest.fingerprint) + ["standing answer"] * bool(reversal)
+        self.is_visible = sys.stderr.isatty() if options.progress is None else options.progress
+        self.take_stock()
+
+    def take_stock(self) -> None:
+        """Work out from the results so far what is left to do."""
+        self.batch = self._batch()
         if self.batch.approved_run:
-            runner.recall_plan(self.batch.approved_run)
+            self.runner.recall_plan(self.batch.approved_run)
 
     @staticmethod
     @contextmanager
@@ -170,27 +193,38 @@ class Job:
         with ExitStack() as stack:
             if folder := None if options.out is None else Folder(options.out):
                 stack.enter_context(folder.held())
+                if options.temporal is None and folder.ticket.exists():
+                    raise UsageError(
+                        f"Workers have the batch in {folder.path}; give --temporal to rejoin it, and --stop to end it"
+                    )
             yield Job(runner, loaded, options, folder)
 
-    async def carry_out(self, run: Callable[[Row], Awaitable[RowResult]]) -> None:
-        """Get a result for every row that has none, from `run`, which may work in another process."""
-        batch, runner, options = self.batch, self.runner, self.options
+    async def carry_out(self) -> None:
+        """Get a result for every row that has none, here or from workers."""
+        work = self._work_here
+        if self.options.temporal is not None and self.folder:
+            from toten.evals.cluster.submission import Submission
 
-        def record(result: RowResult) -> None:
-            batch.record(result)
-            if options.on_result:
-                options.on_result(result)
+            work = (await Submission.opened(self, self.folder, self.options.temporal)).collect
+        try:
+            with showing(self.batch.tally, self._notes(), self.is_visible):
+                await work()
+        finally:
+            self.batch.close()
+
+    def record(self, result: RowResult) -> None:
+        self.batch.record(result)
+        if self.options.on_result:
+            self.options.on_result(result)
+
+    async def _work_here(self) -> None:
+        batch, runner, concurrency = self.batch, self.runner, self.options.concurrency
 
         def rescore(row: Row) -> Awaitable[RowResult]:
             return score_again(runner.grader, runner.setup.store, row.goal, batch.ledger[row.goal.id, row.repeat])
 
-        visible = sys.stderr.isatty() if options.progress is None else options.progress
-        try:
-            with showing(batch.tally, self._notes(), visible):
-                await work_through(batch.to_score, rescore, record, options.concurrency)
-                await work_through(batch.to_run(), run, record, options.concurrency)
-        finally:
-            batch.close()
+        await work_through(batch.to_score, rescore, self.record, concurrency)
+        await work_through(batch.to_run(), runner.run, self.record, concurrency)
 
     def _notes(self) -> Iterator[str]:
         batch = self.batch
@@ -198,7 +232,7 @@ class Job:
             again = f", and scoring {len(batch.to_score):,} of them again" if batch.to_score else ""
             yield f"Reusing {batch.tally.reused:,} of {batch.tally.total:,} rows{again}."
         if batch.outdated:
-            changed = ", ".join(self.changes).replace("_", " ") or "goals"
+            changed = in_words(self.changes) or "goals"
             yield f"Not reusing {batch.outdated:,} earlier results. Changed: {changed}."
 
     def finish(self) -> Evaluation:

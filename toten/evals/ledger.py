@@ -36,8 +36,8 @@ class Ledger:
     def __getitem__(self, key: Key) -> RowResult:
         return RowResult.model_validate_json(*self._lines([key]))
 
-    def __contains__(self, key: Key) -> bool:
-        return key in self._offsets
+    def get(self, key: Key) -> RowResult | None:
+        return self[key] if key in self._offsets else None
 
     def add(self, result: RowResult) -> None:
         """Append a result, which survives a crash from then on."""

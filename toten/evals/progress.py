@@ -20,9 +20,13 @@ def showing(tally: Tally, notes: Iterable[str], visible: bool) -> Iterator[None]
         yield
         return
     for note in notes:
-        print(note, file=sys.stderr, flush=True)
+        say(note)
     with _bar(tally) if sys.stderr.isatty() else _lines(tally):
         yield
+
+
+def say(note: str) -> None:
+    print(note, file=sys.stderr, flush=True)
 
 
 def status(tally: Tally) -> str:
@@ -64,7 +68,7 @@ def _lines(tally: Tally) -> Iterator[None]:
 
     def report() -> None:
         while not over.wait(_LINE_EVERY_SECONDS):
-            print(status(tally), file=sys.stderr, flush=True)
+            say(status(tally))
 
     threading.Thread(target=report, daemon=True).start()
     try:

@@ -47,6 +47,8 @@ class Runner:
     deps: Any = None
     approve: Standing | None = None
     labels: Mapping[str, Any] = field(default_factory=dict)
+    raises: tuple[type[Exception], ...] = (AccessError,)
+    """The errors that say nothing about the row, such as a bad key, which every row would meet."""
 
     def fingerprint(self) -> Fingerprint:
         """What must be equal for a row's run to be reused, or to be handed to another process."""
@@ -54,10 +56,10 @@ class Runner:
         return fingerprint(self.setup, fresh_tools=self.fresh_tools, template=template)
 
     async def run(self, row: Row) -> RowResult:
-        """The row's result, whatever goes wrong. Only an `AccessError`, which every row would meet, is raised."""
+        """The row's result, whatever goes wrong. Only the errors in `raises` are raised."""
         try:
             state = await self._finished(row)
-        except AccessError:
+        except self.raises:
             raise
         except Exception as error:
             by_provider, failed = isinstance(error, ProviderError), getattr(error, "state", None)

@@ -40,6 +40,10 @@ _NEXT_WITH_SUMMARY = f"""WITH event AS ({_NEXT_EVENT})
     UPDATE toten_runs SET ({CHANGING}) = (?, ?, ?, ?) WHERE number = (SELECT run FROM event) RETURNING number"""
 
 
+class Unreachable(TraceError):
+    """There is no connection to the database, so the same request may work later."""
+
+
 class PostgresStore(SqlStore):
     """Makes its three tables on first use. A connection that the server dropped is opened again."""
 
@@ -66,37 +70,39 @@ class PostgresStore(SqlStore):
         elif summary:
             query, values = _BEGIN_RUN, [*fixed(summary), *changing(summary), line]
         # A second try finds its own line there if only the server's answer to the first was lost.
-        if not self._execute("write to", query, values) and self.lines(run_id, sequence) != [line]:
+        if not self.query("write to", query, values) and self.lines(run_id, sequence) != [line]:
             raise Superseded(run_id)
 
     def lines(self, run_id: str, start: int = 0) -> list[bytes]:
         return self.read(f"SELECT line {_OF_RUN} AND sequence >= ? ORDER BY sequence", (storable(run_id), start))
 
     def read(self, query: str, values: Sequence[object]) -> list[Any]:
-        return self._execute("read", query, values)
+        return [row[0] for row in self.query("read", query, values)]
 
     def delete(self, *run_ids: str) -> None:
         query = "DELETE FROM toten_runs WHERE run_id = ANY(?) RETURNING number"
-        self._execute("delete from", query, [[storable(run_id) for run_id in run_ids]])
+        self.query("delete from", query, [[storable(run_id) for run_id in run_ids]])
 
     def close(self) -> None:
         with self._lock:
             if db := self._connections.pop(os.getpid(), None):
                 db.close()
 
-    def _execute(self, verb: str, query: str, values: Sequence[object]) -> list[Any]:
-        """The first column of each row, and no rows where a key is taken or its run is gone."""
+    def query(self, verb: str, query: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+        """The rows of one statement, and none where a key is taken or its run is gone. It may be sent twice."""
         with self._lock:
             while True:
                 kept = self._connections.get(os.getpid())
                 try:
                     cursor = (kept or self._connect()).execute(query.replace("?", "%s"), values, binary=True)
-                    return [row[0] for row in cursor.fetchall()]
+                    return cursor.fetchall() if cursor.rownumber is not None else []
                 except psycopg.IntegrityError:
                     return []
                 except psycopg.Error as error:
                     if not (kept and kept.closed):
-                        raise TraceError(f"Cannot {verb} the store {self}: {' '.join(str(error).split())}") from None
+                        db = self._connections.get(os.getpid())
+                        kind = TraceError if db and not db.closed else Unreachable
+                        raise kind(f"Cannot {verb} the store {self}: {' '.join(str(error).split())}") from None
                     del self._connections[os.getpid()]
 
     def _connect(self) -> psycopg.Connection[Any]:
