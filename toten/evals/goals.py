@@ -4,10 +4,11 @@ import math
 import re
 import sys
 import unicodedata
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from enum import Enum
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -130,9 +131,11 @@ class _Reader:
 
     def read(self, records: Iterable[Record]) -> list[Goal]:
         goals: list[Goal] = []
-        for record in records:
-            if len(goals) == MAX_GOALS:
-                raise UsageError(f"A batch holds at most {MAX_GOALS:,} goals; split them into several")
+        # Counted first, since checking a million goals takes many times longer than reading them.
+        if len(waiting := deque(islice(records, MAX_GOALS + 1))) > MAX_GOALS:
+            raise UsageError(f"A batch holds at most {MAX_GOALS:,} goals; split them into several")
+        while waiting:
+            record = waiting.popleft()
             try:
                 goals.append(self._identified(self._checked(self._goal(record.value)), record.place))
             except ValueError as error:
