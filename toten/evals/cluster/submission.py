@@ -74,8 +74,8 @@ class Submission:
                 self._say(f"Rejoining the batch {ticket.batch}.")
                 return self
             if posted:
-                self._say(f"Stopping the batch {ticket.batch}, and waiting for its rows that are under way.")
                 self._board.stop(ticket.batch, _STOPPED)
+                self._say(f"Stopping the batch {ticket.batch}, and waiting for its rows that are under way.")
                 await self._follow(ticket.batch, job.batch.ledger.add)
                 job.take_stock()
             self._close(ticket)
