@@ -5,6 +5,7 @@ use_extras.py absent EXTRA...     each must be refused, with the command that in
 """
 
 import pkgutil
+import pydoc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -46,6 +47,7 @@ def web() -> None:
 
 def mcp() -> None:
     import_all("toten.tools.mcp")
+    assert toten.mcp_server(AgenticLoop(ScriptedModel([]), name="shop", description="Sells."))
 
 
 def speech() -> None:
@@ -54,7 +56,7 @@ def speech() -> None:
 
 
 def otel() -> None:
-    assert answer("42", on_event=import_module("toten.trace.otel").OpenTelemetry()) == 42
+    assert answer("42", on_event=toten.OpenTelemetry()) == 42
 
 
 def postgres() -> None:
@@ -68,7 +70,7 @@ def temporal() -> None:
 def main(expected: str, *extras: str) -> None:
     assert Path(toten.__file__).is_relative_to(sys.prefix), f"{toten.__file__} is not the installed toten"
     if expected == "absent":
-        assert all(getattr(toten, name) for name in toten.__all__)
+        assert "AgenticLoop" in pydoc.render_doc(toten), "help(toten) must work with no extra"
     for extra in extras:
         try:
             globals()[extra]()

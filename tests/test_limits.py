@@ -12,7 +12,7 @@ import pytest
 from tests.support.plans import run_plan, value_of
 from tests.support.wire_server import Stream, reply_of, wire_fixture  # noqa: F401
 from tests.support.workspaces import Failed, call
-from toten import AgenticLoop, File, HostRuntime, ProviderError, UsageError, evaluate
+from toten import AgenticLoop, File, HostRuntime, ProviderError, UsageError, evaluate, search_tool
 from toten.evals import load_goals
 from toten.testing import ScriptedModel
 
@@ -47,7 +47,7 @@ SOURCES = {
     "The wait between attempts": "models.retries:Retries.first_wait models.retries:_LONGEST_BACKOFF",
     "A wait that the server asks for": "models.retries:Retries.longest_wait",
     "Requests a minute": "models.openai:OpenAIModel(requests_per_minute)",
-    "Connecting": "models.wire.connection:_CONNECT_SECONDS",
+    "Connecting": "models.wire.sdk:_CONNECT_SECONDS",
     "Silence from the server": "models.openai:OpenAIModel(timeout)",
     "A reply": "models.wire.connection:MAX_REPLY_BYTES",
     "A reply of the embedded model": "models.local.model:MAX_REPLY_TOKENS",
@@ -71,6 +71,17 @@ SOURCES = {
     "Results of a search": "tools.builtin.search:glob(limit) tools.builtin.search:grep(limit)",
     "A line that `grep` shows": "tools.builtin.search:LINE_CHARACTERS",
     "Alternatives in a glob": "tools.builtin.wildcards:_MAX_ALTERNATIVES",
+    "A web call, with its redirects": "tools.builtin.web.pages:SECONDS",
+    "Redirects": "tools.builtin.web.pages:MAX_REDIRECTS",
+    "Text in one result of `fetch` or `post`": "tools.builtin.web.pages:PAGE_BYTES",
+    "A download, once decompressed": "tools.builtin.http:MAX_DOWNLOAD_BYTES",
+    "Reading a PDF": "tools.builtin.web.reading:PDF_SECONDS",
+    "A recording": "tools.builtin.speech:MAX_AUDIO_BYTES tools.builtin.speech:MAX_AUDIO_HOURS",
+    "A call of `transcribe`": "tools.builtin.speech:SECONDS",
+    "Connecting to an MCP server": "tools.mcp.server:MCPServer(start_timeout)",
+    "Tools of one MCP server": "tools.mcp.link:MAX_TOOLS",
+    "One streamed event from an MCP server": "tools.mcp.server:MAX_EVENT_BYTES",
+    "The token of `toten mcp --port`": "serving:SHORTEST_TOKEN",
     "One event, with the values that it refers to": "trace.lines:MAX_EVENT_BYTES trace.lines:MAX_EVENT_DEPTH",
     "The wait for another process's lock on SQLite": "trace.stores.sqlite:BUSY_SECONDS",
     "Origins that an [untrusted](safety.md) mark names": "trace.state:MOST_ORIGINS",
@@ -83,7 +94,7 @@ SOURCES = {
     "Extra columns in `results.csv`": "evals.reports.exports:MOST_EXTRA_COLUMNS",
     "Tags in the terminal's summary": "evals.reports.text:MOST_TAGS",
 }
-TRIED_BELOW = {"A correlation id", "The largest `limit` of a search"}
+TRIED_BELOW = {"A correlation id", "The largest `limit` of a search", "A web search"}
 
 
 def figures(cell):
@@ -223,3 +234,9 @@ def test_a_search_takes_no_larger_limit_than_its_largest(tmp_path):
     assert call(HostRuntime(tmp_path), "glob", pattern="*", limit=most)
     with pytest.raises(Failed, match=f"less than or equal to {most}"):
         call(HostRuntime(tmp_path), "glob", pattern="*", limit=most + 1)
+
+
+def test_a_web_search_states_its_limits_to_the_checker():
+    [search] = AgenticLoop(ScriptedModel([]), [search_tool("searxng", url="http://127.0.0.1:1")]).tools.values()
+    query, limit = (search.parameters["properties"][name] for name in ("query", "limit"))
+    assert [query["maxLength"], limit["maximum"]] == STATED["A web search"]

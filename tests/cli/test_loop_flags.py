@@ -15,7 +15,7 @@ def test_a_limit_stops_a_run_and_holds_on_resume_until_it_is_raised(toten_comman
     ran = toten_command("run", "6 times 7?", "--limit", "model_calls=1", "--base-url", server.url, "--model", "any")
     assert (ran.returncode, ran.stdout.startswith("Not approved (limit)")) == (1, True)
     assert toten_command("resume").stdout == ran.stdout
-    assert toten_command("resume", "--limit", "model_calls=5").stdout == "42\n"
+    assert toten_command("resume", "--limit", "model_calls=none").stdout == "42\n"
     assert len(server.requests) == 2
 
 
@@ -28,7 +28,7 @@ def test_limits_are_read_as_people_type_them():
     ("typed", "cause"),
     [
         ("time=5", "no limit time; they are tokens, cost"),
-        ("cost", "as in --limit cost=100"),
+        ("cost", "as in cost=100"),
         ("cost=0,5", "not '0,5'"),
         ("seconds=-1", "zero or more"),
         ("seconds=nan", "zero or more"),

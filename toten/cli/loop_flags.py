@@ -80,6 +80,8 @@ def limits_from(flags: Iterable[str]) -> Limits:
         try:
             number = None if text.lower() in ("none", "null") else float(text)
         except ValueError:
-            raise UsageError(f"--limit needs a number or none, as in --limit {spelled}=100, not {text!r}") from None
+            raise UsageError(
+                f"The limit {spelled} must be a number or none, as in {spelled}=100, not {text!r}"
+            ) from None
         given[name] = int(number) if number is not None and number.is_integer() else number
     return Limits(**given)

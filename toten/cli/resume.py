@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import fields, replace
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -18,7 +17,6 @@ from toten.cli.run import make_loop
 from toten.errors import UsageError
 from toten.loop import AgenticLoop
 from toten.result import AgentLoopResult
-from toten.run.limits import Limits
 from toten.run.policy import Approver
 from toten.run.threads import call
 from toten.trace.state import AgentLoopState
@@ -42,7 +40,7 @@ def resume(
     result: Annotated[Repeated, Option(metavar="ID=VALUE", help="Give a pending call's result: JSON, or text.")] = None,
     approve: options.Approve = None,
     max_iterations: Annotated[int | None, Option(min=1, help="How many plans to try in all.")] = None,
-    limit: Annotated[Repeated, Option(metavar="NAME=NUMBER", help="A limit, such as model_calls=2000.")] = None,
+    limit: options.Limit = None,
     tools: options.Tools = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -65,6 +63,7 @@ def resume(
         raise UsageError(f"Give --model, and any --tools, for this run: {cause}")
     # A standing answer was given to one command, and does not carry over to the next.
     settings = command.get("settings", {}) | {"approve": approve}
+    settings["limit"] = [*(settings.get("limit") or ()), *(limit or ())]
     if model or base_url or profile:
         settings |= choice(model or (None if profile else settings["model"]), base_url, profile).flags
     if tools:
@@ -72,16 +71,15 @@ def resume(
     _enter(command.get("folder", "."), is_needed=bool(state.started.tools) and not tools)
     display = Display()
     loop = make_loop(settings, display, runs)
-    changes = {"max_iterations": max_iterations, "limits": _limits(loop.setup().limits, limit)}
-    carry_out(_carry_on(loop, state, decisions, approver(None, display), changes), display, as_json, store)
+    carry_out(_carry_on(loop, state, decisions, approver(None, display), max_iterations), display, as_json, store)
 
 
 async def _carry_on(
-    loop: AgenticLoop, state: AgentLoopState, decisions: dict[str, Decision], ask: Approver | None, changes: Any
+    loop: AgenticLoop, state: AgentLoopState, decisions: dict[str, Decision], ask: Approver | None, most: int | None
 ) -> AgentLoopResult[Any]:
     """Resume again and again, for as long as a person at the terminal settles the calls that are in doubt."""
     while True:
-        result = await loop.aresume(state, decisions=decisions, **changes)
+        result = await loop.aresume(state, decisions=decisions, max_iterations=most)
         state, decisions = result.state, {}
         for pending in result.pending:
             if ask and pending.reason in _NEVER_PUT_TO_AN_APPROVER and (decision := await call(ask, pending)):
@@ -117,15 +115,6 @@ def _decisions(
                 raise UsageError(f"There are two decisions on {address}; give one")
             decisions[address] = decide(address, text)
     return decisions
-
-
-def _limits(limits: Limits, flags: Repeated) -> Limits:
-    names = [field.name for field in fields(Limits)]
-    for spelled, text in _pairs("--limit", flags):
-        if (name := spelled.replace("-", "_")) not in names:
-            raise UsageError(f"There is no limit {spelled}; they are {', '.join(names)}")
-        limits = replace(limits, **{name: _value(text)})
-    return limits
 
 
 def _pairs(flag: str, values: Repeated, needs_value: bool = True) -> Iterable[tuple[str, str]]:
