@@ -23,11 +23,11 @@ _ENVIRONMENT = os.environ | QUIET | {"PYTHONDONTWRITEBYTECODE": ""}  # or every 
 
 
 @asynccontextmanager
-async def started(python, script, *arguments, **pipes):
+async def started(python, script, *arguments, pipe=None):
     """One of this folder's scripts, running in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(__file__).resolve().with_name(f"{script}.py")
-        process = await asyncio.create_subprocess_exec(python, path, *arguments, cwd=folder, env=_ENVIRONMENT, **pipes)
+        process = await asyncio.create_subprocess_exec(python, path, *arguments, cwd=folder, env=_ENVIRONMENT, stdin=pipe or asyncio.subprocess.DEVNULL, stdout=pipe)
         try:
             yield process
         finally:
@@ -124,5 +124,5 @@ class Comparison:
             return found | {name: total / found["goals"] for name, total in self._model.seen.items()}
 
         python, pipe = sys.executable if library in TOTEN else self._peers_python, asyncio.subprocess.PIPE
-        async with started(python, "runner", stdin=pipe, stdout=pipe) as process:
+        async with started(python, "runner", pipe=pipe) as process:
             yield run

@@ -5,7 +5,6 @@ A try builds a loop with a scripted model, runs it, saves the trace and loads it
 
 import time
 import tracemalloc
-from itertools import count
 
 import shop
 from libraries import KEY
@@ -51,11 +50,11 @@ GROWING = {
 
 def cpu_ms(work, size):
     """The mean over a fifth of a second, or over one try if that takes longer."""
-    began = time.process_time()
-    for tries in count(1):
+    began, tries = time.process_time(), 0
+    while (spent := time.process_time() - began) < 0.2:
         work(size)
-        if (spent := time.process_time() - began) > 0.2:
-            return spent / tries * 1000
+        tries += 1
+    return spent / tries * 1000
 
 
 def peak_megabytes(work, size):

@@ -35,7 +35,9 @@ def measure(name, runner):
     goal, answer, session = workload.goal.format(7), workload.expected(7), loop.session()
     loop.run(goal).state.save("trace.jsonl")
     Path("goals.jsonl").write_text(
-        "".join(f"{json.dumps({'goal': workload.goal.format(n), 'expected': workload.expected(n)})}\n" for n in range(100))
+        "".join(
+            f"{json.dumps({'goal': workload.goal.format(n), 'expected': workload.expected(n)})}\n" for n in range(100)
+        )
     )
 
     async def streamed():
@@ -51,7 +53,9 @@ def measure(name, runner):
     return {
         "`arun`": milliseconds(lambda: runner.run(loop.arun(goal)).output, answer),
         "`run`": milliseconds(lambda: loop.run(goal).output, answer),
-        "`asyncio.run(arun)`, a new event loop each time": milliseconds(lambda: asyncio.run(loop.arun(goal)).output, answer),
+        "`asyncio.run(arun)`, a new event loop each time": milliseconds(
+            lambda: asyncio.run(loop.arun(goal)).output, answer
+        ),
         "`stream`": milliseconds(lambda: runner.run(streamed()).output, answer),
         "a turn of a session": milliseconds(lambda: session.prompt(goal).output, answer),
         "loading the trace": milliseconds(lambda: AgentLoopState.load("trace.jsonl").final_answer, str(answer)),

@@ -83,7 +83,7 @@ def agno(url, tools):
 
 
 def smolagents(kind, url, tools, at_once=1):
-    """An agent holds its run's memory, so goals that run at once need one each. They are built before the clock starts."""
+    """An agent holds its run's memory, so goals that run at once need one each, built before the clock starts."""
     import smolagents
 
     model, wrapped = smolagents.OpenAIModel(MODEL, api_base=url, api_key=KEY), list(map(smolagents.tool, tools))

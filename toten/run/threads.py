@@ -77,10 +77,11 @@ class _Pool:
 
     def _summon(self) -> None:
         if not self._on_its_way.acquire(blocking=False):
-            return
+            return None
         if self._idle:
             with suppress(IndexError):  # it has just retired
-                return self._idle.pop().release()
+                self._idle.pop().release()
+                return
         try:
             threading.Thread(target=self._serve, name="toten-worker", daemon=True).start()
         except RuntimeError:
@@ -96,7 +97,8 @@ class _Pool:
                 pass
             if not bell.acquire(timeout=_IDLE_SECONDS):
                 with suppress(ValueError):  # it was summoned just now
-                    return self._idle.remove(bell)
+                    self._idle.remove(bell)
+                    return
                 bell.acquire()
 
     def _work(self, bell: LockType) -> bool:
@@ -124,7 +126,8 @@ class _Pool:
         loop = future.get_loop()
         with self._delivering:
             if (batch := self._batches.get(loop)) is not None:
-                return batch.append((future, outcome))
+                batch.append((future, outcome))
+                return
             batch = self._batches[loop] = _Batch([(future, outcome)])
         with suppress(RuntimeError):  # the event loop has closed
             loop.call_soon_threadsafe(self._deliver, loop, batch)

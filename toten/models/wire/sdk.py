@@ -34,12 +34,14 @@ class _Client(openai.AsyncOpenAI):
         """Post a body. The response is still to be read."""
         timeout = httpx2.Timeout(silence, connect=_CONNECT_SECONDS, pool=None)
         options = _POST.model_copy(update={"url": url, "headers": headers, "content": body, "timeout": timeout})
-        return await self.request(httpx2.Response, options, stream=True)  # type: ignore[call-overload, no-any-return]
+        return await self.request(httpx2.Response, options, stream=True)
 
     def _build_request(self, options: Any, *, retries_taken: int = 0) -> httpx2.Request:
         headers, extensions = self._client.headers.copy(), {"timeout": options.timeout.as_dict()}
         headers.update(options.headers)
-        return httpx2.Request("POST", _url(options.url), headers=headers, content=options.content, extensions=extensions)
+        return httpx2.Request(
+            "POST", _url(options.url), headers=headers, content=options.content, extensions=extensions
+        )
 
 
 async def shared_client() -> _Client:
@@ -64,7 +66,9 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Client]:
     # Requests queue only where more connections would leave the process no files to open.
     most = max(os.sysconf("SC_OPEN_MAX"), 0) * 3 // 4 if hasattr(os, "sysconf") else 0
     limits = httpx2.Limits(max_connections=most, keepalive_expiry=_KEEP_ALIVE_SECONDS)
-    http = openai.DefaultAioHttpClient(limits=limits, verify=_tls(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))))
+    http = openai.DefaultAioHttpClient(
+        limits=limits, verify=_tls(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
+    )
     client = _Client(api_key="unused", base_url="http://unused.invalid", max_retries=0, http_client=http)
     client._platform = "Unknown"  # or the SDK starts a thread to find it out, for a header that is not sent
     try:
