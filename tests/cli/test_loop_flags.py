@@ -19,6 +19,22 @@ def test_a_limit_stops_a_run_and_holds_on_resume_until_it_is_raised(toten_comman
     assert len(server.requests) == 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["environment", "default profile", "--profile"])
+def test_eval_takes_its_model_from_where_run_does(source, toten_command, serve, tmp_path, monkeypatch):
+    server, flags = serve([ANSWER, APPROVE]), ["--profile", "work"] if source == "--profile" else []
+    if source == "environment":
+        monkeypatch.setenv("TOTEN_MODEL", "any")
+        monkeypatch.setenv("TOTEN_BASE_URL", server.url)
+    else:
+        if flags:
+            toten_command("config", "--profile", "home", "--base-url", serve([]).url, "--model", "other")
+        toten_command("config", "--profile", "work", "--base-url", server.url, "--model", "any")
+    (goals := tmp_path / "goals.csv").write_text("goal,expected\n6 times 7?,42\n")
+    ran = toten_command("eval", goals, "--out", tmp_path / "out", "--min-pass-rate", 1, *flags)
+    assert (ran.returncode, len(server.requests)) == (0, 2), ran.stderr
+
+
 def test_limits_are_read_as_people_type_them():
     typed = ["tokens=1", "tokens = 50_000", "model-calls=1e3", "cost=.5", "tool_timeout=None"]
     assert repr(limits_from(typed)) == repr(Limits(tokens=50_000, model_calls=1000, cost=0.5, tool_timeout=None))

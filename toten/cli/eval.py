@@ -13,6 +13,7 @@ from toten.cli import eval_options as shared
 from toten.cli import options
 from toten.cli.eval_options import option
 from toten.cli.exits import Exit
+from toten.cli.loop_flags import LoopFlags, takes_loop_flags
 from toten.cli.terminal import printable
 from toten.errors import UsageError
 from toten.run.blocking import block_on
@@ -22,22 +23,15 @@ if TYPE_CHECKING:
     from toten.evals.job import Options, Subject
 
 
+@takes_loop_flags
 def eval(
     command: typer.Context,
     goals: Annotated[Path, Argument(help="A .jsonl, .json, .csv, .tsv, .xlsx, .yaml or .txt file.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for results. The same command again resumes.")],
+    flags: LoopFlags,
     loop: shared.Loop = None,
-    tools: options.Tools = None,
     fresh_tools: shared.FreshTools = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    instructions: options.Instructions = "",
-    max_iterations: options.MaxIterations = 6,
     approve: options.Approve = None,
-    workspace: options.Workspace = None,
-    runtime: options.Runtime = None,
-    trust: options.Trust = None,
-    trust_effect: options.TrustEffect = None,
     store: Annotated[str | None, Option(help="Where traces go. Default: runs.db in the folder for results.")] = None,
     as_json: options.Json = False,
     column: Annotated[
@@ -69,7 +63,7 @@ def eval(
     from toten.evals.job import Options, goals_for
     from toten.template import Template
 
-    settings = shared.loop_settings(command)
+    shared.refuse_flags_beside_loop(command)
     if temporal is not None and rescore:
         raise UsageError("Leave out --rescore: workers score the earlier runs again whenever the scorers have changed")
     if temporal is not None and shared.is_given(command, "concurrency"):
@@ -79,12 +73,12 @@ def eval(
     with redirect_stdout(sys.stderr):  # the summary is all that goes to standard output, whatever the tools print
         if temporal is not None:
             parts.do_without_keys()
-        subject = parts.subject(loop, settings, template, plan) if loop or template or not rescore else None
+        subject = parts.subject(loop, flags, template, plan) if loop or template or not rescore else None
         if save_plan and not isinstance(subject, Template):
             raise UsageError("--save-plan needs --template")
         chosen = Options(
             out=out,
-            scorer=parts.scorers(scorer or (), lambda: parts.judge_for(judge_model, model, base_url, subject)),
+            scorer=parts.scorers(scorer or (), lambda: parts.judge_for(judge_model, flags, subject)),
             repeats=repeats,
             concurrency=concurrency,
             budget=evals.Budget(cost=budget_cost, tokens=budget_tokens, seconds=budget_seconds),
@@ -96,7 +90,7 @@ def eval(
             fresh_tools=parts.named(fresh_tools) if fresh_tools else None,
             approve=approve.value if approve else None,
             store=store,
-            labels=parts.labels(loop, settings) if temporal is None else {},
+            labels=parts.labels(loop, flags) if temporal is None and not rescore else {},
             progress=True,
             temporal=temporal,
             worker_timeout=worker_timeout,

@@ -6,19 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from toten.cli.loop_flags import LoopFlags
 from toten.errors import UsageError
-
-_LOOP_OPTIONS = (
-    "tools",
-    "model",
-    "base_url",
-    "instructions",
-    "max_iterations",
-    "workspace",
-    "runtime",
-    "trust",
-    "trust_effect",
-)
 
 
 def option(panel: str, help: str, metavar: str | None = None, **more: Any) -> Any:
@@ -38,13 +27,12 @@ Scorer = Annotated[list[str] | None, option("Scoring", _SCORERS)]
 JudgeModel = Annotated[str | None, option("Scoring", "The judge's model. Default: the loop's.")]
 
 
-def loop_settings(command: typer.Context) -> dict[str, Any]:
-    """The flags that were given to make a loop from."""
-    given = command.params
-    settings = {name: given[name] for name in _LOOP_OPTIONS if is_given(command, name)}
-    if given["loop"] and (clash := settings.keys() - ({"base_url"} if given["judge_model"] else set())):
-        raise UsageError(f"--loop brings its own settings, so leave out --{min(clash).replace('_', '-')}")
-    return settings
+def refuse_flags_beside_loop(command: typer.Context) -> None:
+    """`--loop` names a whole loop, so the flags that describe one would be passed over."""
+    for_the_judge = ("base_url", "profile") if command.params["judge_model"] else ()
+    for name in vars(LoopFlags()) if command.params["loop"] else ():
+        if is_given(command, name) and name not in for_the_judge:
+            raise UsageError(f"--loop brings its own settings, so leave out --{name.replace('_', '-')}")
 
 
 def is_given(command: typer.Context, name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from toten import evals
 from toten.cli.choose_model import choose_model
 from toten.cli.loading import load_module
+from toten.cli.loop_flags import LoopFlags, labels_for
 from toten.cli.run import make_loop
 from toten.errors import UsageError
 from toten.evals.job import Subject
@@ -43,9 +44,14 @@ def _named_loop(spec: str) -> Subject:
     return found
 
 
-def subject(loop: str | None, settings: Mapping[str, Any], template: str | None, plan: Path | None) -> Subject:
+def _described_loop(flags: LoopFlags) -> AgenticLoop:
+    chosen, settings = flags.settle()
+    return make_loop(settings, None, None, model=chosen.model())
+
+
+def subject(loop: str | None, flags: LoopFlags, template: str | None, plan: Path | None) -> Subject:
     """The loop or template that the flags describe."""
-    subject = _named_loop(loop) if loop else make_loop(settings, None, None)
+    subject = _named_loop(loop) if loop else _described_loop(flags)
     if template is not None:
         if isinstance(subject, Template):
             raise UsageError("--loop names a template already, so leave out --template")
@@ -57,9 +63,9 @@ def subject(loop: str | None, settings: Mapping[str, Any], template: str | None,
     return subject
 
 
-def labels(loop: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def labels(loop: str | None, flags: LoopFlags) -> dict[str, Any]:
     """With these, `toten resume` can make the loop again for a row that paused."""
-    return {} if loop else {"command": {"folder": os.getcwd(), "settings": settings}}
+    return {} if loop else labels_for(flags.settle()[1])
 
 
 def do_without_keys() -> None:
@@ -79,10 +85,10 @@ def columns(specs: Iterable[str]) -> dict[str, str]:
     return mapped
 
 
-def judge_for(name: str | None, model: str | None, base_url: str | None, subject: Subject | None) -> Model:
+def judge_for(name: str | None, flags: LoopFlags, subject: Subject | None) -> Model:
     """The model that is named for the judge, or else the loop's."""
     if name or subject is None:
-        return choose_model(name or model, base_url)
+        return choose_model(name or flags.model, flags.base_url, flags.profile)
     setup = subject.setup()
     return setup.critic or setup.actor
 

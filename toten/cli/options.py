@@ -25,8 +25,6 @@ Tools = Annotated[
 Model = Annotated[str | None, Option("--model", help="provider:name, or local. With --base-url, that server's name.")]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible server.")]
 Profile = Annotated[str | None, Option("--profile", help="A profile from `toten config`.")]
-Instructions = Annotated[str, Option("--instructions", help="Standing instructions for every phase.")]
-MaxIterations = Annotated[int, Option("--max-iterations", min=1, help="How many plans to try.")]
 Limit = Annotated[
     list[str] | None,
     Option("--limit", metavar="NAME=NUMBER", help="A run's limit, such as cost=0.5 or seconds=60. May be repeated."),
@@ -37,24 +35,4 @@ Store = Annotated[
     str | None,
     Option("--store", envvar="TOTEN_STORE", help="A SQLite file, a folder/ or a postgresql:// URL, to keep runs in."),
 ]
-Workspace = Annotated[
-    str | None,
-    Option(
-        "--workspace", metavar="DIR", help="The folder that file and shell tools work in. Default: the current one."
-    ),
-]
-Runtime = Annotated[
-    str | None,
-    Option(
-        "--runtime", help="Where commands run: confined (default), host, host-unasked, memory or ssh://[user@]host."
-    ),
-]
 Approve = Annotated[Standing | None, Option("--approve", help="Give this answer whenever a call needs approval.")]
-Trust = Annotated[
-    list[str] | None,
-    Option("--trust", metavar="SOURCE", help="A host, URL, tool or server whose results you trust. May be repeated."),
-]
-TrustEffect = Annotated[
-    list[str] | None,
-    Option("--trust-effect", metavar="TOOL", help="A tool that may act on untrusted data unasked. May be repeated."),
-]

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from toten.cli import eval_options as shared
-from toten.cli import options
+from toten.cli.loop_flags import LoopFlags, takes_loop_flags
 
 if TYPE_CHECKING:
     from toten.evals.cluster.worker import Worker
@@ -18,22 +18,15 @@ if TYPE_CHECKING:
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+@takes_loop_flags
 def worker(
     command: typer.Context,
     temporal: Annotated[str, Option(metavar="HOST:PORT", help="The Temporal server.")],
+    flags: LoopFlags,
     store: Annotated[str | None, Option(envvar="TOTEN_STORE", help="The batch's postgresql:// URL.")] = None,
     concurrency: Annotated[int, Option(min=1, help="Rows that this worker runs at once.")] = 8,
     loop: shared.Loop = None,
-    tools: options.Tools = None,
     fresh_tools: shared.FreshTools = None,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    instructions: options.Instructions = "",
-    max_iterations: options.MaxIterations = 6,
-    workspace: options.Workspace = None,
-    runtime: options.Runtime = None,
-    trust: options.Trust = None,
-    trust_effect: options.TrustEffect = None,
     template: shared.Template = None,
     plan: shared.Plan = None,
     scorer: shared.Scorer = None,
@@ -43,17 +36,17 @@ def worker(
     from toten.cli import eval_parts as parts
     from toten.evals.cluster.worker import Worker
 
-    settings = shared.loop_settings(command)
+    shared.refuse_flags_beside_loop(command)
     with redirect_stdout(sys.stderr):
-        subject = parts.subject(loop, settings, template, plan)
+        subject = parts.subject(loop, flags, template, plan)
         serving = Worker(
             subject,
             temporal,
             store=store,
-            scorer=parts.scorers(scorer or (), lambda: parts.judge_for(judge_model, model, base_url, subject)),
+            scorer=parts.scorers(scorer or (), lambda: parts.judge_for(judge_model, flags, subject)),
             concurrency=concurrency,
             fresh_tools=parts.named(fresh_tools) if fresh_tools else None,
-            labels=parts.labels(loop, settings),
+            labels=parts.labels(loop, flags),
         )
         asyncio.run(_until_signalled(serving))
 
