@@ -45,7 +45,7 @@ def write_page(evaluation: Evaluation, folder: Folder) -> None:
 
 
 def _write_traces(evaluation: Evaluation, rows: Sequence[RowResult], folder: Folder) -> dict[str, str]:
-    links = {}
+    links: dict[str, str] = {}
     folder.traces.mkdir(0o700, exist_ok=True)
     for number, states in enumerate(_pagefuls(evaluation, rows), 1):
         links |= {state.run_id: f"{folder.traces.name}/{number}.html#{state.run_id}" for state in states}
