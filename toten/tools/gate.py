@@ -166,7 +166,7 @@ class _Call:
         began = time.perf_counter()
         try:
             result = await (self._with_retries() if self.tool.retries else self._once())
-        except _TimedOut as error:
+        except _NoResult as error:
             outcome: Outcome = "error" if self.tool.repeatable else "unknown"
             return self._finish(outcome, error=str(error), seconds=time.perf_counter() - began)
         except CallFailed as error:
@@ -186,7 +186,7 @@ class _Call:
         import tenacity
 
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type((CallFailed, _TimedOut) if self.tool.repeatable else CallFailed),
+            retry=tenacity.retry_if_exception_type((CallFailed, _NoResult) if self.tool.repeatable else CallFailed),
             stop=tenacity.stop_after_attempt(self.tool.retries + 1),
             wait=tenacity.wait_random_exponential(0.1, max=10),
             reraise=True,
@@ -212,7 +212,9 @@ class _Call:
                 raise
             if deadline.expired():
                 doubt = "" if self.tool.repeatable else "; whether it took effect is unknown"
-                raise _TimedOut(f"{self.tool.name} timed out after {seconds:g} s{doubt}") from None
+                raise _NoResult(f"{self.tool.name} timed out after {seconds:g} s{doubt}") from None
+            if isinstance(error, ConnectionResetError) and not self.tool.repeatable:
+                raise _NoResult(f"{describe(error)}; whether it took effect is unknown") from None
             raise CallFailed(describe(error)) from error
 
     def _own_context(self) -> RunContext:
@@ -266,5 +268,5 @@ class _Call:
         }
 
 
-class _TimedOut(Exception):
-    """The engine's own timeout, as opposed to a `TimeoutError` that a tool raises."""
+class _NoResult(Exception):
+    """The engine's own timeout, or a connection that broke after an effect was sent."""

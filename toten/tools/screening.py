@@ -48,7 +48,7 @@ class Proposal:
         self._validate()
         started, decision = run.journal.find(CallStarted, self.address), run.decisions.on(self.address)
         if decision is None and (started or in_doubt) and not (tool.repeatable or tool.runs_models):
-            what = "started and has no result" if started else "timed out earlier"
+            what = "started and has no result" if started else "gave no result earlier"
             doubt = self.pending("unknown_outcome", f"{what}, so it may or may not have taken effect")
             raise Paused([doubt.model_copy(update={"arguments": started.arguments}) if started else doubt])
         if not tool.is_engines:

@@ -73,3 +73,21 @@ def test_two_things_at_once_are_put_into_words():
 def test_prose_may_not_add_a_figure_to_its_context(summary, done):
     context = ("The line opened in May and carried 412 people on its first day.", summary)
     assert judged("Summarise this", ["s = ask('Summarise this')", "s"], context=context)[0].done is done
+
+
+@pytest.mark.parametrize(
+    ("goal", "answer", "reason"),
+    [
+        ("Which seat is by the window on IC41?", "[seat for seat in free]", "one thing"),
+        ("Which seat is free on IC41?", "free[0]", "only the first"),
+        ("What do the seats on RE9 cost together?", "sum(free)", "nothing to calculate with"),
+    ],
+)
+def test_a_list_is_not_passed_off_as_one_answer(goal, answer, reason):
+    def free_seats(train: str) -> list[int]:
+        return [4, 9] if train == "IC41" else []
+
+    critic = ScriptedModel([])
+    critic.profile = SMALL
+    planner = ScriptedModel([Plan([f"free = free_seats({'IC41' if 'IC41' in goal else 'RE9'!r})"], answer)])
+    assert reason in AgenticLoop(planner, [free_seats], critic=critic, max_iterations=1).run(goal).final_answer

@@ -139,7 +139,7 @@ def test_a_run_resumes_after_any_event_without_asking_again(small):
         assert (resumed.output, resumed.usage.requests) == ("chemistry", state.usage.requests)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 8))])
 def test_any_sketch_at_all_ends_in_a_status(small, seed):
     choose = random.Random(seed).choice
     forms = ["{}.title", "{}.isbn", "{}[0]", "{}[1:]", "listLoans({})", "bookDetails({}, x={})", "len({})", "{} + {}"]
@@ -161,5 +161,5 @@ def test_any_sketch_at_all_ends_in_a_status(small, seed):
             return choose(['"Okafor"', "7", "b", "None", 'searchMember("Okafor")', 'pupil_record("Noor")', "...", "7B"])
         return choose(forms).format(*(sketch(choose(range(depth))) for _ in range(3)))
 
-    for _ in range(25):
+    for _ in range(15):
         assert small(sketch(3), library.TOOLS + school.TOOLS).run("Who has most, Okafor or Noor?").status in Status

@@ -20,6 +20,7 @@ NAMED, DESCRIBED, HINTED, GUESSED = 1.0, 1.5, 2.0, 2.5
 SPOKEN_OF = -1.2
 UNLIKELY = 3.0
 MOST_CALLS = 5
+_NAMES = words("name title label")
 _AS_GOOD = 0.35
 _MOST_TRIED = 400
 
@@ -89,20 +90,29 @@ class Chains:
         if source and value.is_unseen:
             spoken = source.described & (parameter.about | parameter.described)
             return None if source is terms or parameter.is_quantity else DESCRIBED if spoken else 1 + GUESSED
+        examples = [str(each) for each in value.shape.schema.get("examples", ())]
+        if any(map(parameter.looks_right, examples)):
+            return NAMED
         if cost := _by_words(value.words, value.shape, source, parameter):
             return cost
         if parameter.is_quantity:
             return GUESSED if terms.is_conversion and not (source and source.is_conversion) else None
         if self._feeds_another(value.words, value.shape, source) or parameter in self._fed or source is None:
             return None
-        if (value.words <= NAME and not parameter.is_name) or (source is terms and not value.words & self.unexplained):
+        is_a_name = value.words and value.words <= _NAMES
+        if (is_a_name and not parameter.is_name) or (source is terms and not value.words & self.unexplained):
             return None
         spoken = (source.described - source.subject) & (parameter.about | parameter.described)
-        if any(parameter.looks_wrong(str(each)) for each in value.shape.schema.get("examples", ())):
+        if any(parameter.looks_wrong(each) or self._is_anothers(each) for each in examples):
             return None
-        if value.shape.kinds & NUMERIC and not (value.whole and (spoken or value.words & KEYS)):
+        if value.shape.kinds & NUMERIC and not (
+            value.whole and parameter.shape.kinds and (spoken or value.words & KEYS)
+        ):
             return None
         return (HINTED if spoken else GUESSED + 0.5) - (0.3 if value.words & KEYS else 0)
+
+    def _is_anothers(self, text: str) -> bool:
+        return any(hop.required[0].looks_right(text) for hop in self._hops)
 
     def _feeds_another(self, called: Words, shape: Shape, source: Terms | None) -> bool:
         return any(_by_words(called, shape, source, hop.required[0]) == NAMED for hop in self._hops)
@@ -127,14 +137,16 @@ class Chains:
             return -UNLIKELY
         kind = self.question.kind_of(text)
         looks_wrong = parameter.looks_wrong(text)
-        if kind & (parameter.about | parameter.described) and not looks_wrong:
+        if parameter.looks_right(text) or (kind & (parameter.about | parameter.described) and not looks_wrong):
             return -1.0
         others = [hop for hop in self._hops if kind & (hop.required[0].about | hop.required[0].described)]
         if any((hop.alias, text) in self.failed for hop in others):  # the goal said what it is, and it does not exist
             return UNLIKELY
-        if literal.shape.kinds and looks_wrong:
+        if literal.shape.kinds and (looks_wrong or self._is_anothers(text)):
             return UNLIKELY - (0.1 if kind & parameter.about else 0)
-        return 0.9 * (parameter in self._fed) + 1.5 * bool(others)
+        is_a_name = text.istitle() and not any(map(str.isdigit, text))
+        suits_another = is_a_name and not parameter.is_name and any(hop.required[0].is_name for hop in self._hops)
+        return 0.9 * (parameter in self._fed) + 1.6 * bool(others or suits_another)
 
 
 def _look_up(hop: Terms, argument: Value, cost: float) -> Value:

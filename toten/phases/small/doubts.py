@@ -85,6 +85,8 @@ def doubts(case: Case, is_prose: bool) -> Iterator[str]:
     for call in case.calls:
         if call.result is not None and not gave_something(call) and call.result == case.answer:
             yield f"{call.tool} found nothing."
+        if call.result == [] and re.search(r"\b(sum|mean|max|min)\(", case.code):
+            yield f"{call.tool} found nothing to calculate with."
     if not case.calls:
         yield from _without_tools(case, is_prose)
         return
@@ -127,7 +129,12 @@ def _constants(expression: str) -> set[str]:
 
 def _invented_figures(case: Case, text: str) -> Iterator[str]:
     sources = "\n".join([given_text(case.run), *(as_text(call.result) for call in case.calls)])
-    units = {0, 1, 2, 7, 12, 24, 60, 100, 365, 1000} if text != as_text(case.answer) else {*range(11)}
+    converts = case.unexplained & words("second minute hour day week month year dozen percent percentage thousand")
+    units = (
+        {*range(11)}
+        if text == as_text(case.answer)
+        else {0, 1, 2, *((7, 12, 24, 60, 100, 365, 1000) if converts else ())}
+    )
     if invented := {abs(each) for each in figures(text)} - {abs(each) for each in figures(sources)} - units:
         yield f"The figure {min(invented)} is in neither the question nor a result."
 
@@ -166,11 +173,14 @@ def _records(value: Any) -> list[dict[str, Any]]:
 
 def _wrong_kind(case: Case) -> Iterator[str]:
     question, parts = case.question, list(scalars(case.answer))
-    if "[0]" in case.code and not question.says("first|top|latest|any|one"):
+    if "[0]" in case.code and not question.says("first|last|top|latest|any|one"):
         lists = [call for call in case.calls if isinstance(call.result, list) and len(call.result) > 1]
         yield from (
             f"{call.tool} gave {len(call.result)} results, and the plan takes only the first." for call in lists
         )
+    wants_several = question.says(r"are|were|all|each|every|list|and|names|(what|which|the|its|their|'s) \w+[^s ]s")
+    if len(parts) > 1 and " for " in case.expression and not wants_several:
+        yield f"The question asks for one thing, and the answer has {len(parts)}."
     if re.match(r"(?i)\W*who\b", question.text) and all(re.search(r"\d", as_text(part)) for part in parts):
         yield "The question asks for a name."
     if question.asks_for_a_number:

@@ -16,6 +16,7 @@ _OPERATORS: dict[type[ast.operator], str] = {
     ast.Mult: "multiply|multiplied|times",
     ast.Div: "divide|divided|ratio|per",
 }
+_AMOUNTS = words("total sum amount count average")
 
 
 class Unmendable(ValueError):
@@ -42,19 +43,23 @@ def expressions(code: str, question: Question, tools: Mapping[str, Terms]) -> li
 
 
 def as_wanted(wanted: str, trees: list[ast.expr], question: Question, tools: Mapping[str, Terms]) -> ast.expr | None:
-    """The one field that the model said it wanted, if its code then went for things that the goal does not name."""
-    head = words(re.split(r" (?:of|in|for|at|that|where) |,", wanted)[0]) - GENERIC
-    if any(tools[name].may_change_things for name in identifiers(trees) if name in tools):
+    """The one field or look-up that the model said it wanted, if its code then went for something else."""
+    first, second, *_ = (words(part) - GENERIC for part in (*re.split(r" (?:of|in|for|at|that|where) |,", wanted), ""))
+    head = first - _AMOUNTS
+    called = [tools[name] for name in identifiers(trees) if name in tools]
+    if trees and (not called or (question.words | head) & (called[0].names | called[0].described) - GENERIC):
         return None
-    read = [words(node.attr) for node in nodes(trees) if isinstance(node, ast.Attribute)]
-    if not head or head & words(" ".join(identifiers(trees))) or all(each & question.words for each in read):
+    if not (head or second) or any(each.is_arithmetic or head & each.names for each in called):
         return None
-    found = [
-        ast.Attribute(ast.Call(ast.Name(alias), [], []), part.path[-1])
-        for alias, terms in tools.items()
+    look_ups = [each for each in tools.values() if not (each.may_change_things or each.is_arithmetic)]
+    found: list[ast.expr] = [
+        ast.Attribute(_call(terms.alias), part.path[-1])
+        for terms in look_ups
         for part in terms.fields
-        if part.path and head <= part.words and not terms.may_change_things
+        if part.path and head and head <= part.words
     ]
+    found = found or [_call(each.alias) for each in look_ups if (head or second) <= each.subject]
+    found = found or [_call(each.alias) for each in look_ups if head and head <= each.described]
     return found[0] if len(found) == 1 else None
 
 

@@ -51,8 +51,21 @@ class Mender:
         """An expression for each statement that no other uses, with the answer last."""
         trees = expressions(code, self._question, self.chains.tools)
         self._written = identifiers(trees)
-        if instead := as_wanted(self._wanted, trees, self._question, self.chains.tools):
-            trees = [instead]
+        try:
+            return self._mend(self._on_topic(trees), output)
+        except Unmendable:
+            if not (instead := as_wanted(self._wanted, [], self._question, self.chains.tools)) or self._acts():
+                raise
+            return self._mend([instead], output)
+
+    def _acts(self) -> bool:
+        return any(each.may_change_things for alias, each in self.chains.tools.items() if alias in self._written)
+
+    def _on_topic(self, trees: list[ast.expr]) -> list[ast.expr]:
+        instead = None if self._acts() else as_wanted(self._wanted, trees, self._question, self.chains.tools)
+        return [instead] if instead else trees
+
+    def _mend(self, trees: list[ast.expr], output: Shape) -> list[str]:
         self._calculates = any(isinstance(node, ast.BinOp) for node in nodes(trees))
         self.chains.unexplained = self._question.words - words(" ".join(identifiers(trees)))
         *others, answer = map(self._value, trees)
@@ -254,10 +267,10 @@ class Mender:
         named = [self._name(n.id) for n in nodes([tree]) if isinstance(n, ast.Name) and n.id in self._outer]
         written, mentions = [str(each.value) for each in literals(tree)], self._question.mentions
         texts = [each for each in written if appears(each, self._given)]
-        texts = texts or [each for each in mentions if any(part.casefold() in each.casefold() for part in written)]
+        texts += [each for each in mentions if any(part.casefold() in each.casefold() for part in written)]
         return named or [
             Value(repr(text), Shape({"type": ["string", "integer"] if text.isdigit() else "string"}), label=text)
-            for text in texts or mentions or self._question.plain_names
+            for text in dict.fromkeys(texts) or mentions or self._question.plain_names
         ]
 
 

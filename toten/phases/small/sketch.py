@@ -96,7 +96,8 @@ class Sketcher:
 
         form, compose = Form(read, grammar=_GRAMMAR), partial(self._messages, run)
         draft = await obtain(run, f"{run.iteration}/plan", "planner", self.model, compose, form, tries=2)
-        plan, turned_down = draft.plans[0], [each.plan for each in run.earlier if each.answered or each.problems]
+        plan = draft.plans[0]
+        turned_down = [each.plan for each in run.earlier if each.answered or each.problems or not each.steps]
         if any(each and each.answer == plan.answer and plan.steps in ([], each.steps) for each in turned_down):
             raise Unmendable(_feedback(run, run.iteration - 1))
         return draft
@@ -206,6 +207,7 @@ def _attempts(run: Run, tools: Mapping[str, Terms]) -> tuple[set[Attempt], set[A
 def _labels(step: Step, call: Call) -> Iterator[str]:
     """What a call's arguments were: literals, or the names of fields."""
     yield from map(str, call.arguments.values())
+    yield from re.findall(r"=item\).* for item in [\w.\[\]]*?(\w+)\]", step.source)
     for alias in call.arguments:
         yield from re.findall(rf"\b{re.escape(alias)}=[\w.\[\]]*?(\w+)[,)]", step.source)
 
@@ -218,7 +220,7 @@ def _entry(terms: Terms) -> str:
         return f"[{outline(shape.item, depth + 1)}]" if shape.kinds == {"array"} and depth < 3 else str(shape)
 
     gives = "" if terms.is_unseen else f" -> {outline(terms.output, 0)}"
-    return f"{terms.alias}({', '.join(terms.parameters)}){gives}  # {terms.tool.description.partition(chr(10))[0]}"
+    return f"{terms.alias}({', '.join(terms.parameters)}){gives}  # {terms.summary}"
 
 
 def _code(plan: Plan) -> str:
@@ -233,7 +235,8 @@ def _with_blanks(codes: list[str]) -> str:
 def _is_for_the_model(run: Run, tools: Mapping[str, Terms]) -> bool:
     """Whether the goal has nothing to do with the tools, and has not been put to the model yet."""
     question = Question(run.state.goal, vocabulary(tools))
-    return not run.earlier and not any(question.words & each.names for each in tools.values())
+    is_about_tools = any(question.words & each.names for each in tools.values()) or (tools and question.mentions)
+    return not run.earlier and not (is_about_tools and not run.context)
 
 
 def _asking(run: Run) -> Plan:

@@ -1,6 +1,7 @@
 """Writes nested calls out as the steps of a plan, one call each."""
 
 import ast
+import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from keyword import iskeyword
@@ -8,6 +9,8 @@ from keyword import iskeyword
 from toten.phases.small.terms import Terms
 from toten.plan.operations import FUNCTIONS
 from toten.trace.state import Step
+
+_ITEM = re.compile(r"(?<![\w.])item\b(?!=)")
 
 
 class Steps(ast.NodeTransformer):
@@ -25,13 +28,25 @@ class Steps(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and node.func.id in self._tools:
-            return self._step(node, self._tools[node.func.id].noun)
+        if self._is_tool(node):
+            return self._step(node, self._tools[ast.unparse(node.func)].noun)
         return self._step(node, "reply") if isinstance(node.func, ast.Name) and node.func.id == "ask" else node
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
-        node.generators[0].iter = self.visit(node.generators[0].iter)
-        return node
+        loop = node.generators[0]
+        loop.iter = self.visit(loop.iter)
+        calls = [each for each in ast.walk(node.elt) if isinstance(each, ast.Call) and self._is_tool(each)]
+        element, innermost = ast.unparse(node.elt), ast.unparse(calls[-1]) if calls else ""
+        if not calls or len(_ITEM.findall(element)) != len(_ITEM.findall(innermost)) * element.count(innermost):
+            return node
+        results = self._step(ast.ListComp(calls[-1], [loop]), f"{self._tools[ast.unparse(calls[-1].func)].noun}s")
+        rest = element.replace(innermost, "item")
+        return (
+            results if rest == "item" else ast.parse(self.add(f"[{rest} for item in {results.id}]"), mode="eval").body
+        )
+
+    def _is_tool(self, node: ast.Call) -> bool:
+        return isinstance(node.func, ast.Name) and node.func.id in self._tools
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         node.test = self.visit(node.test)
@@ -44,7 +59,7 @@ class Steps(ast.NodeTransformer):
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         return node
 
-    def _step(self, node: ast.Call, noun: str) -> ast.Name:
+    def _step(self, node: ast.expr, noun: str) -> ast.Name:
         source = ast.unparse(node)
         if source not in self._names:
             candidates = (f"{noun}_{number}" if number else noun for number in count())

@@ -11,6 +11,7 @@ from toten.phases.small.words import GENERIC, Words, words
 from toten.tools.shape import ANY, NUMBER, TEXT, Shape
 
 _NEAR = 1.5
+_PLACES = {"first": 0, "last": -1}
 _CUES = {
     "statistics.mean": "average|mean",
     "max": "highest|largest|greatest|maximum|best|most|top",
@@ -51,11 +52,13 @@ class Targets:
             return found
         if value.calls and value.shape.fields and wish <= value.calls[-1].described:  # it is there under another name
             return self._one_of((_numbers(value) if as_number else []) or value.parts())
-        asked = [each for each in value.parts() if each.whole and each.words & self._asked - value.covers - GENERIC]
-        if (
-            asked and value.shape.fields and not wish & self._asked
-        ):  # the model's own word for what the goal calls otherwise
-            return self._one_of(asked)
+        asked = self._asked - value.covers - GENERIC
+        beneath = [each for each in value.parts() if each.covers & wish - value.covers and each.words & asked]
+        if beneath:
+            return beneath[0]
+        # It may be the model's own word for something that the goal calls otherwise.
+        if value.shape.fields and not wish & self._asked and (found := self._nearest(value, asked)):
+            return found
         raise Unmendable(f"No function gives {name}.")
 
     def number(self, value: Value, beside: Iterable[Value]) -> Value:
@@ -91,6 +94,12 @@ class Targets:
             value = self._within(value, wish, 0 if changes else _NEAR)
         elif not changes and value.whole is not CALCULATED:
             value = self._further(value, wish)
+        if (
+            value.over
+            and value.whole is not CALCULATED
+            and (place := _PLACES.keys() & (self._chains.unexplained - value.covers))
+        ):
+            return replace(value, source=f"{value.expression}[{_PLACES[min(place)]}]", over=None, whole=CALCULATED)
         if value.over or value.shape.kinds == {"array"}:
             is_numbers = len(_numbers(value)) == len(value.parts())
             for function, cue in _CUES.items():

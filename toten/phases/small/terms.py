@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from toten.phases.small.words import GENERIC, KEYS, NAME, Words, stems, words
-from toten.tools.shape import Shape, shape_of
+from toten.tools.shape import ANY, Shape, shape_of
 from toten.tools.tool import Tool
 from toten.trace.state import Call
 
@@ -16,6 +16,8 @@ EACH = "[]"
 """In a path, stands for every item of a list."""
 
 _DEEPEST = 3
+_SUMMARY_CHARS = 240
+_PREFIX = re.compile(r"\b([A-Z]{1,4})(?=-?\d|-[\"'A-Z])")
 _NAMELIKE = words("name surname title city town person country user username author customer")
 _CHANGES = frozenset(
     stems(
@@ -56,8 +58,9 @@ class Parameter:
     about: Words
     """The words that say what it stands for: its name's, and its tool's if it is the tool's only one."""
     described: Words
-
     is_key: bool
+    prefixes: frozenset[str]
+    """How the ids in its description begin, as "W" in "such as W10"."""
 
     @property
     def choices(self) -> list[object]:
@@ -67,8 +70,13 @@ class Parameter:
     def is_name(self) -> bool:
         return not self.is_key and bool((self.own | words(self.shape.description)) & _NAMELIKE)
 
+    def looks_right(self, text: str) -> bool:
+        return not self.prefixes.isdisjoint(_PREFIX.findall(text.upper())[:1])
+
     def looks_wrong(self, text: str) -> bool:
         """Whether this is a name where an id is wanted, or the other way round."""
+        if self.prefixes:
+            return not self.looks_right(text)
         return self.is_name if any(map(str.isdigit, text)) else self.is_key and not text.isupper()
 
     @property
@@ -85,7 +93,8 @@ class Terms:
         self.output = seen or tool.output
         self._is_seen = seen is not None
         self.named = words(alias)
-        self.described = words(tool.description.partition("\n")[0])
+        self.summary = " ".join(tool.description[:_SUMMARY_CHARS].split())
+        self.described = words(self.summary)
 
     @cached_property
     def is_unseen(self) -> bool:
@@ -110,13 +119,15 @@ class Terms:
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for alias, name in self.tool.parameter_names.items():
-            shape, own = self.tool.inputs.get(name) or Shape(), words(name if len(name) > 1 else "")
+            shape, own = self.tool.inputs.get(name) or ANY, words(name if len(name) > 1 else "")
             is_only = self.tool.required == [name]
             about = (own - GENERIC) or (self.subject if is_only else frozenset())
             described = words(shape.description) | (self.subject if is_only and self.is_record else frozenset())
-            by = words(" ".join(re.findall(r"\bby (?:its |their )?(\w+)", self.tool.description))) if is_only else own
+            said = self.summary if is_only else ""
+            by = words(" ".join(re.findall(r"\b(?:by|given|with) (?:its |their |this |an? |the )?(\w+)", said)))
             is_key = bool((own | by | words(shape.description)) & KEYS) and not own & NAME
-            found[alias] = Parameter(alias, shape, own, about, described - GENERIC, is_key)
+            prefixes = frozenset(_PREFIX.findall(shape.description or said))
+            found[alias] = Parameter(alias, shape, own, about, described - GENERIC, is_key, prefixes)
         return found
 
     @cached_property
