@@ -85,6 +85,12 @@ SOURCES = {
     "One event, with the values that it refers to": "trace.lines:MAX_EVENT_BYTES trace.lines:MAX_EVENT_DEPTH",
     "The wait for another process's lock on SQLite": "trace.stores.sqlite:BUSY_SECONDS",
     "Origins that an [untrusted](safety.md) mark names": "trace.state:MOST_ORIGINS",
+    "Lines of `toten trace show`": "cli.trace.tree:MOST_CALLS cli.trace.tree:MOST_STEPS",
+    "Runs in the viewer's list": "trace.viewer.server:MOST_LISTED",
+    "The page inside a notebook's output": "trace.viewer.notebook:MOST_PAGE_CHARS",
+    "A [worker's](scaling.md) silence": "evals.job:Options.worker_timeout evals.job:MAX_WORKER_TIMEOUT",
+    "Workers that try one row": "evals.cluster.worker:MAX_TRIES",
+    "Connecting to Temporal": "evals.cluster.connection:PATIENCE_SECONDS",
     "A batch": "evals.goals:MAX_GOALS evals.job:MAX_REPEATS",
     "A file of goals": "evals.reading.source:MAX_FILE_BYTES",
     "Nesting of a goal's values": "evals.goals:MAX_DEPTH",
@@ -94,7 +100,8 @@ SOURCES = {
     "Extra columns in `results.csv`": "evals.reports.exports:MOST_EXTRA_COLUMNS",
     "Tags in the terminal's summary": "evals.reports.text:MOST_TAGS",
 }
-TRIED_BELOW = {"A correlation id", "The largest `limit` of a search", "A web search"}
+GRAPH = "Steps in the viewer's graph of a plan"
+TRIED_BELOW = {"A correlation id", "The largest `limit` of a search", "A web search", GRAPH}
 
 
 def figures(cell):
@@ -240,3 +247,7 @@ def test_a_web_search_states_its_limits_to_the_checker():
     [search] = AgenticLoop(ScriptedModel([]), [search_tool("searxng", url="http://127.0.0.1:1")]).tools.values()
     query, limit = (search.parameters["properties"][name] for name in ("query", "limit"))
     assert [query["maxLength"], limit["maximum"]] == STATED["A web search"]
+
+
+def test_the_viewer_draws_as_many_steps_as_stated():
+    assert f"MOST_DRAWN = {stated(GRAPH)};" in (ROOT / "toten/trace/viewer/assets/graph.js").read_text("utf-8")
