@@ -92,7 +92,9 @@ class Comparison:
         async def together(library):
             async with self._runner(library) as run:
                 found = await run("1 call", REPLY_SECONDS, at_once=2000, warm_up=1)
-            return {"CPU ms": found["cpu_ms"], "goals/s": 2000 / found["seconds"], "peak MB": found["peak"]}
+            row = {"CPU ms": found["cpu_ms"], "goals/s": 2000 / found["seconds"], "peak MB": found["peak"]}
+            print(library, row, file=sys.stderr)  # this part takes minutes
+            return row
 
         return await self._medians((together, 1))
 
