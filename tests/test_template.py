@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from toten import AgenticLoop, AgentLoopState, Limits, Plan, ProviderError, UsageError, Verdict, tool
+from toten import AgenticLoop, AgentLoopState, Edit, Limits, Plan, ProviderError, UsageError, Verdict, tool
 from toten.testing import ScriptedModel
 
 GOAL = "How long is the name {name}?"
@@ -177,3 +177,36 @@ def test_an_unclear_template_is_refused(goal):
 def test_wrong_values_are_refused_before_any_request(values, complaint):
     with pytest.raises(UsageError, match=complaint):
         make([])[0].template(GOAL).run(**values)
+
+
+def test_a_plan_is_reused_as_written_and_never_as_redacted(tmp_path):
+    def copied(**options):
+        plan = Plan(['n = length(text=name + "boss@example.com")'], "n")
+        loop, planner, _ = make(lambda _: plan, redact=lambda text: text.replace("boss@example.com", "*"), **options)
+        return loop.template(GOAL), planner
+
+    job, planner = copied()
+    first = job.run(name="a")
+    assert (first.output, job.run(name="b").output, len(planner.requests)) == (17, 17, 1)
+
+    first.state.save(tmp_path / "run.jsonl")
+    later, _ = copied()
+    later.learn(AgentLoopState.load(tmp_path / "run.jsonl"))
+    assert later.run(name="c").output == 17
+
+
+def test_a_plan_that_a_person_changed_for_one_value_is_not_reused():
+    decisions = [Edit({"steps": ['n = length(text="Bruno Silva")']}), True]
+    loop, _, _ = make(review_plans=True, approve=lambda _: decisions.pop(0))
+    job = loop.template(GOAL)
+    assert [job.run(name=name).output for name in ("Bruno", "Al")] == [11, 2]
+
+
+@pytest.mark.parametrize("own", ["She is a member.", ["She is a member."]])
+def test_the_text_of_one_run_joins_the_templates_own(own):
+    loop, planner, critic = make()
+    result = loop.template(GOAL, "Never count spaces.").run(name="Ada", context=own)
+    assert result.done
+    assert "Never count spaces." in text_of(critic.requests[0])
+    assert "She is a member." in text_of(critic.requests[0])
+    assert "She is a member." not in text_of(planner.requests[0])

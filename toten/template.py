@@ -27,6 +27,8 @@ from toten.run.given import WHOLE, Context, capture_context
 from toten.run.run import Run
 from toten.tools.aliases import aliases
 from toten.tools.toolset import Toolset
+from toten.trace.events import PlanWritten
+from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState
 from toten.trace.values import as_text, capture
 from toten.types import Data, Plan, Status
@@ -103,7 +105,10 @@ class Template(Generic[Output]):
     ) -> AgentLoopResult[Output]:
         """One run under a setup of the caller's own. `options` are those of `launch.begin`."""
         goal = self.fill(values)
-        hidden = _entries(context) | {variable: values[name] for name, variable in self._variables.items()}
+        hidden = _entries(context)
+        if WHOLE in hidden and WHOLE in self.context:  # two texts, and neither is meant to replace the other
+            hidden[f"run_{WHOLE}"] = hidden.pop(WHOLE)
+        hidden |= {variable: values[name] for name, variable in self._variables.items()}
         if setup.planner is None:
             raise UsageError("A template reuses a plan, so its loop needs a planner")
         if self.pinned and self._checked is not setup.toolset:
@@ -125,11 +130,14 @@ class Template(Generic[Output]):
 
     def learn(self, state: AgentLoopState) -> None:
         """Reuse the plan of one of this template's runs, such as a resumed one, if it was approved at the first try."""
+        state = unredacted(state)
         blanks = state.started.labels.get(LABEL)
         if not isinstance(blanks, dict) or blanks["goal"] != self.goal or state.status is not Status.APPROVED:
             return
-        if len(state.iterations) == 1 and (plan := state.iterations[0].plan):
-            self._approved = plan, state.started.tools
+        written = next(event for event in reversed(state.events) if isinstance(event, PlanWritten))
+        # A mask would reach the tools, and a person's changes were made with one run's values in view.
+        if written.iteration == 1 and not written.redacted and not written.address.endswith("/edited"):
+            self._approved = written.plan, state.started.tools
 
     def draft(self) -> Plan:
         """A plan to review, written from the placeholders. Nothing runs, and it is not used unless it is pinned."""
