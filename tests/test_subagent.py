@@ -1,4 +1,6 @@
 import asyncio
+from dataclasses import dataclass
+from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel
@@ -257,3 +259,17 @@ def test_a_subagent_streams_its_replies_only_when_someone_listens():
     loop_of(DELEGATE, tools=[inner]).run("Go")
     loop_of(DELEGATE, tools=[inner], on_event=lambda event: None).run("Go")
     assert [request.wants_deltas for request in inner.model.requests] == [False, True]
+
+
+def test_the_fields_of_an_object_are_names_in_a_subagents_plan():
+    @dataclass
+    class Order:
+        price: Decimal
+        quantity: int
+
+    def order() -> Order:
+        return Order(Decimal("0.1"), 3)
+
+    inner = helper(Plan([], "price * quantity"))
+    result = loop_of(Plan(["o = order()", 'x = helper("Total", o)'], "x"), tools=[order, inner]).run("Go")
+    assert result.output == Decimal("0.3")

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from toten import launch
 from toten.errors import UsageError
+from toten.files import File
 from toten.phases.setup import Setup
 from toten.result import AgentLoopResult
 from toten.run.context import RunContext
@@ -19,6 +20,7 @@ from toten.tools.arguments import Signature, TypedArguments
 from toten.tools.gate import CallFailed
 from toten.tools.tool import NeedsApproval, Tool
 from toten.trace import events as ev
+from toten.trace.plain import plain
 from toten.trace.preview import preview
 from toten.trace.state import AgentLoopState, Call
 from toten.trace.values import capture
@@ -42,9 +44,7 @@ def subagent(
         own = setup()
         if read_only and not _only_reads(own):
             raise UsageError(f"{name} has gained tools with effects since it became a tool; add it to its parent again")
-        result = await _run(
-            own, ctx, goal, context if isinstance(context, str | dict | list | None) else {WHOLE: context}
-        )
+        result = await _run(own, ctx, goal, _as_context(context))
         if result.status is Status.PAUSED:
             inside = f"{ctx.address}{WITHIN}"
             raise Paused([each.model_copy(update={"id": inside + each.id}) for each in result.pending])
@@ -65,6 +65,14 @@ def subagent(
     )
     made.runs_models = made.is_subagent = True
     return made
+
+
+def _as_context(value: Any) -> Context:
+    """Whatever a plan reads as a record, such as a dataclass, is spread into names."""
+    if isinstance(value, str | list | None):
+        return value
+    record = None if isinstance(value, File) else plain(value)
+    return dict(record) if isinstance(record, dict) and all(isinstance(key, str) for key in record) else {WHOLE: value}
 
 
 def _only_reads(setup: Setup) -> bool:
