@@ -185,3 +185,74 @@ def test_a_fork_that_would_change_the_kept_iterations_is_refused(tools, made, re
     with pytest.raises(UsageError, match="from 1 to 2, not 3"):
         loop.fork(recorded, 3)
     assert (made, loop.store.runs()) == ([], [])
+
+
+@pytest.fixture
+def conversation(tools, made):
+    replies = [Plan(['cost = price(item="pen")'], "cost"), Verdict("approve")]
+    replies += [Plan(["paid = pay(amount=cost * 2)"], "paid"), *REPLIES[1:]]
+    loop = AgenticLoop(ScriptedModel(replies), tools, store=":memory:")
+    session = loop.session("s")
+    session.prompt("Price?")
+    session.prompt("Pay.")
+    made.clear()
+    return loop
+
+
+def test_a_turn_replays_with_the_names_of_the_turns_before_it(tools, made, conversation):
+    turns = conversation.session("s").turns
+    assert [silent(tools, store=conversation.store).replay(turn.run_id).output for turn in turns] == [21, "paid 42!"]
+    assert not made
+
+
+@pytest.mark.parametrize("iteration", [1, 2])
+def test_a_fork_of_a_turn_has_its_history_and_stays_out_of_the_session(tools, made, conversation, iteration):
+    model = ScriptedModel([Plan([], "cost + answer_1"), Verdict("approve")])
+    turns = conversation.session("s").turns
+    fork = AgenticLoop(model, tools, store=conversation.store).fork(turns[1].run_id, iteration)
+    assert (fork.output, made) == (42, [])
+    assert model.requests[0].messages[1].content.startswith("Price?")
+    assert conversation.session("s").turns == turns
+    assert conversation.replay(fork.state.run_id).output == 42
+
+
+@pytest.mark.parametrize("during", [0, 1, 2, 3])
+@pytest.mark.parametrize("most", [2, 6])
+def test_a_steered_turn_replays(tools, during, most):
+    def reply(request):
+        if len(model.requests) == during + 1:
+            session.steer("In French")
+        if request.role == "planner":
+            return Plan([], str(len(model.requests)))
+        return Verdict("revise" if len(model.requests) == 2 else "approve")
+
+    model = ScriptedModel(reply)
+    session = AgenticLoop(model, tools, max_iterations=most).session()
+    result = session.prompt("Greet")
+    session.wait_for_idle()
+    again = silent(tools).replay(result.state)
+    assert (again.status, again.output) == (result.status, result.output)
+
+
+def test_a_fork_of_a_turn_keeps_what_the_user_said_to_steer_it(tools):
+    def steering(_):
+        session.steer("Pay nothing after all")
+        return Plan([], "1")
+
+    session = AgenticLoop(ScriptedModel([steering, Plan([], "2"), Verdict("approve")]), tools).session()
+    state = session.prompt("Pay.").state
+    for iteration in (1, 2):
+        model = ScriptedModel([Plan([], "3"), Verdict("approve")])
+        assert AgenticLoop(model, tools).fork(state, iteration).output == 3
+        assert "Pay nothing after all" in model.requests[0].messages[-1].content
+
+
+def test_a_templates_runs_replay_and_fork(tools, made):
+    job = AgenticLoop(ScriptedModel([FIRST, Verdict("approve"), *REPLIES[1:]]), tools).template("Pay for {item}.")
+    planned, reused = job.run(item="pen").state, job.run(item="ink").state
+    made.clear()
+    assert [silent(tools).replay(state).output for state in (planned, reused)] == ["paid 42", "paid 42!"]
+    for iteration, answer, output in [(1, "item", "ink"), (2, "[item, paid]", ["ink", "paid 42"])]:
+        loop = AgenticLoop(ScriptedModel([Plan([], answer), Verdict("approve")]), tools)
+        assert loop.fork(reused, iteration).output == output
+    assert not made

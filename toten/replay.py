@@ -10,6 +10,7 @@ from toten.errors import TraceError, UsageError
 from toten.phases.setup import Setup
 from toten.phases.templated import LABEL as TEMPLATE
 from toten.result import AgentLoopResult
+from toten.run.conversation import OVERTAKEN
 from toten.run.given import Context
 from toten.run.stops import Stopped
 from toten.session import recall
@@ -89,8 +90,11 @@ def _forked(state: AgentLoopState, iteration: int, fresh: ev.RunStarted, keeps_c
     if keeps_context:
         changes |= {"context": parent.context, "context_recipes": parent.context_recipes}
     stamp = {"run_id": fresh.run_id, "correlation_id": fresh.correlation_id, "time": fresh.time}
-    kept = takewhile(lambda event: (event.iteration or 0) < iteration, state.events[1:] if iteration > 1 else ())
-    return [fresh.model_copy(update=changes), *(event.model_copy(update=stamp) for event in kept)]
+    kept = [*takewhile(lambda event: (event.iteration or 0) < iteration, state.events[1:] if iteration > 1 else ())]
+    # What the user said to steer the run is part of its goal, whenever it came.
+    kept += [event for event in state.events[len(kept) + 1 :] if isinstance(event, ev.Steered)]
+    copies = (event.model_copy(update=stamp | {"sequence": number}) for number, event in enumerate(kept, 1))
+    return [fresh.model_copy(update=changes), *copies]
 
 
 def _offline(setup: Setup) -> Setup:
@@ -146,10 +150,12 @@ class _Auditor:
             self._latest = event.address
 
     def rechecks(self, event: ev.Event) -> bool:
-        return self._judges and isinstance(event, ev.VerdictGiven)
+        return self._judges and isinstance(event, ev.VerdictGiven) and not _is_overtaken(event)
 
     def compare(self, recorded: ev.Event | None, now: ev.Event) -> None:
         if not now.stored or isinstance(now, ev.RunFinished) or (isinstance(now, ev.Decided) and now.by == "hook"):
+            return
+        if recorded and _is_overtaken(now):
             return
         if recorded is None and not self._is_whole(now):
             raise Stopped(Status.CANCELLED, _ENDS)
@@ -178,6 +184,11 @@ class _Auditor:
 
     def _is_whole(self, event: ev.Event) -> bool:
         return self._whole is None or (event.iteration or 0) <= self._whole
+
+
+def _is_overtaken(event: ev.Event) -> bool:
+    """Such a verdict follows from when a steering message came, which a replay cannot bring about again."""
+    return isinstance(event, ev.VerdictGiven) and event.by == "engine" and event.verdict.feedback == OVERTAKEN
 
 
 def _lineage(address: str) -> Iterator[str]:
