@@ -89,6 +89,9 @@ SOURCES = {
     "Runs in the viewer's list": "trace.viewer.server:MOST_LISTED",
     "The page inside a notebook's output": "trace.viewer.notebook:MOST_PAGE_CHARS",
     "A [worker's](scaling.md) silence": "evals.job:Options.worker_timeout evals.job:MAX_WORKER_TIMEOUT",
+    "Rows of a batch at once, over all workers": (
+        "evals.cluster.workflows:PARTS_AT_ONCE evals.cluster.workflows:Span.part_size"
+    ),
     "Workers that try one row": "evals.cluster.worker:MAX_TRIES",
     "Connecting to Temporal": "evals.cluster.connection:PATIENCE_SECONDS",
     "A batch": "evals.goals:MAX_GOALS evals.job:MAX_REPEATS",
