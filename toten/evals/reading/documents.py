@@ -62,8 +62,10 @@ def yaml_documents(source: Source) -> Iterator[Record]:
 def _why(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 20].partition("\n")[0]
-        if before.endswith(",") and rest.startswith(("]", "}")):
-            return f"remove the comma before the {rest[0]} at column {error.colno}"
+        # From Python 3.13 on, the position is the comma's, and no longer the bracket's.
+        after = error.doc[error.pos + 1 :].lstrip() if "trailing comma" in error.msg else rest * before.endswith(",")
+        if after.startswith(("]", "}")):
+            return f"remove the comma before the {after[0]} at column {error.colno}"
         return f"{error.msg.removesuffix(' at')} at column {error.colno}, before {rest!r}"
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
 

@@ -51,7 +51,7 @@ class LocalModel(Model):
         loading = self._load()
         if not loading.done():
             yield Delta("loading the model", "progress")
-            await asyncio.wait([asyncio.wrap_future(loading)])
+            await asyncio.shield(asyncio.wrap_future(loading))  # other runs may wait for it too
         options = {"id_slot": _SLOTS.get(request.role, len(_SLOTS)), **(request.options or {})}
         async for part in loading.result().stream(replace(request, options=options)):
             if isinstance(part, Reply):

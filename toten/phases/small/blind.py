@@ -46,6 +46,8 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
     facts = _facts(case, parts)
     # A value that led to another call is a stage on the way, and the model is apt to stop there.
     stages = {_short(value) for call in case.calls for value in call.arguments.values()} - set(parts)
+    if _is_named(case, facts, parts):  # then it need only be told from the others that the goal names
+        stages |= {value for _, name, value in facts if not words(name) & case.question.words} - set(parts)
     picked = await _pick(setup, run, model, facts, stages)
     alike = {value for source, name, value in facts if any((source, name, part) in facts for part in parts)}
     if picked in alike:  # of a list's items, code has picked by a rule, which the model could not

@@ -93,7 +93,8 @@ class Chains:
         examples = [str(each) for each in value.shape.schema.get("examples", ())]
         if any(map(parameter.looks_right, examples)):
             return NAMED
-        if cost := _by_words(value.words, value.shape, source, parameter):
+        cost = _by_words(value.words, value.shape, source, parameter)
+        if cost == NAMED or (cost and (parameter.shape.kinds or not value.shape.kinds & NUMERIC)):
             return cost
         if parameter.is_quantity:
             return GUESSED if terms.is_conversion and not (source and source.is_conversion) else None
@@ -132,6 +133,8 @@ class Chains:
         """How unlikely it is that something the goal names is what this parameter takes."""
         text = literal.label
         if (terms.alias, text) in self.failed or (parameter.shape.kinds & NUMERIC and not fits(literal.shape, NUMBER)):
+            return UNLIKELY
+        if parameter.is_quantity and len(terms.required) > 1:
             return UNLIKELY
         if (terms.alias, text) in self.worked:
             return -UNLIKELY

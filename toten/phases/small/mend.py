@@ -230,6 +230,8 @@ class Mender:
             return value
         if found := self.chains.to(terms, parameter, self._starts(tree)):
             return self._one_of(found)
+        if value and parameter.is_quantity and not value.calls and fits(value.shape, NUMBER):
+            return value  # the goal may give it in words
         raise problem
 
     def _option(self, parameter: Parameter, value: Value | None) -> Value | None:
@@ -245,6 +247,8 @@ class Mender:
 
     def _stands(self, value: Value, tree: ast.expr | None, terms: Terms, parameter: Parameter) -> bool:
         """Whether an argument is taken as it is written, and not as a sign of where a chain should start."""
+        if parameter.is_quantity and isinstance(tree, ast.Constant) and fits(value.shape, NUMBER):
+            return appears(tree.value, self._given) or not self._question.mentions
         if (terms.alias, value.label) in self.chains.failed:
             return False
         if value.unseen and all(appears(each.value, self._given) for each in literals(tree)):
@@ -254,7 +258,7 @@ class Mender:
         if isinstance(tree, ast.Constant):
             is_text = " " in value.label and value.label not in self._question.mentions
             looks_like_an_id = parameter.is_key or (any(map(str.isdigit, value.label)) and len(value.label) < 8)
-            return is_text or parameter.is_quantity or not (looks_like_an_id or appears(tree.value, self._given))
+            return is_text or not (looks_like_an_id or appears(tree.value, self._given))
         if not value.calls:
             return not (value.source in self._outer and value.shape.may_be("string"))
         if not all(appears(each.value, self._given) for each in literals(tree)):

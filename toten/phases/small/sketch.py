@@ -74,7 +74,7 @@ class Sketcher:
         last = run.earlier[-1] if run.earlier and self._sketches else None
         if last is None or last.problems or last.plan is None or run.steering.said:
             return None
-        failures = [call for step in last.steps for call in step.calls if not gave_something(call)]
+        failures = [call for step in last.steps for call in step.calls if _is_dead_end(call)]
         if any(call.outcome in ("refused", "unknown") for call in failures):
             return None
         if failures:
@@ -116,7 +116,8 @@ class Sketcher:
         plans += [self._mended(run, sketch, mender(pick)) for pick in range(1, min(first.rivals, _MOST_RIVALS))]
         plans = list({_code(plan): plan for plan in plans}.values())
         added = [each for each in first.added if f"{each.alias}(" in _code(plans[0])]
-        return _Draft(plans, settled=len(plans) == 1 and all(each.tool.read_only for each in added))
+        agreed = {call.tool for step in _steps(run) for call in step.calls}
+        return _Draft(plans, len(plans) == 1 and all(each.tool.read_only or each.tool.name in agreed for each in added))
 
     def _mended(self, run: Run, sketch: _Sketch, mender: Mender) -> Plan:
         steps = Steps(mender.chains.tools, {*run.names, *(step.name for step in _steps(run))}, _steps(run))
@@ -192,16 +193,21 @@ def _attempts(run: Run, tools: Mapping[str, Terms]) -> tuple[set[Attempt], set[A
     failed: set[Attempt] = set()
     worked: set[Attempt] = set()
     excused: set[Attempt] = set()
+    made_by = {step.name: aliases.get(step.tool or "", step.name) for step in _steps(run)}
     for step in _steps(run):
         for call in step.calls:
-            tried = {(aliases.get(call.tool, ""), label) for label in _labels(step, call)}
-            if gave_something(call):
+            tried = {(aliases.get(call.tool, ""), made_by.get(label, label)) for label in _labels(step, call)}
+            if not _is_dead_end(call):
                 worked |= tried
             elif _PASSING.search(call.error or "") and not tried <= excused:
                 excused |= tried
             else:
                 failed |= tried
     return failed, worked
+
+
+def _is_dead_end(call: Call) -> bool:
+    return call.result == [] or not gave_something(call)
 
 
 def _labels(step: Step, call: Call) -> Iterator[str]:
@@ -244,10 +250,7 @@ def _asking(run: Run) -> Plan:
 
 
 def _giving_up(run: Run, why: str) -> Plan:
-    errors = [
-        f"{call.tool} failed: {call.error or call.result}"
-        for s in _steps(run)
-        for call in s.calls
-        if not gave_something(call)
-    ]
-    return Plan([], f"give_up({(errors[0] if errors else why)[:400]!r})")
+    dead_ends = [call for step in _steps(run) for call in step.calls if _is_dead_end(call)]
+    errors = [f"{call.tool} gave {call.error or call.result}" for call in dead_ends]
+    why = next((error for error in errors if not _PASSING.search(error)), why)
+    return Plan([], f"give_up({why[:400]!r})")

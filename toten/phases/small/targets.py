@@ -63,8 +63,12 @@ class Targets:
 
     def number(self, value: Value, beside: Iterable[Value]) -> Value:
         """The number that the goal speaks of, where the sketch calculates with a record or an id."""
+        if value.is_unseen:
+            return value.parts()[0]
         if fits(value.shape, NUMBER) or not value.calls:
             return value
+        if len(numbers := _numbers(value)) == 1:
+            return numbers[0]
         wish = self._asked.difference(GENERIC, *(each.covers for each in beside))
         return self._nearest(value, wish, NUMBER) or self._nearest(value.whole or value, wish, NUMBER) or value
 

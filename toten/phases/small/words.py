@@ -9,8 +9,6 @@ _WORD = re.compile(r"\b[a-z][A-Z][a-z]?\b|[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|er|ly|[seyi]){1,3}$")
 _TOKEN = re.compile(r"[#@]?\w(?:[\w.@/:+-]*\w)?|['’]s\b|[^\w\s]")
 _QUOTED = re.compile(r"(?<!\w)[\"“'‘]([^\"”\n]{1,200}?)[\"”'’](?!\w)")
-_SUBJECTS = [[word] for word in ("is", "was", "has", "had", "wants", "needs", "'s", "’s")]
-"""What follows a full name that opens a sentence."""
 _READ_CHARS = 4000
 
 
@@ -90,14 +88,15 @@ class Question:
         for at, token in enumerate(self._tokens):
             opens = at == 0 or self._tokens[at - 1] in ".?!:"
             owns = self._tokens[at + 1 : at + 2] in (["'s"], ["’s"])
-            leads = "".join(self._tokens[at + 1 : at + 2]).istitle() and self._tokens[at + 2 : at + 3] in _SUBJECTS
+            before_a_name = "".join(self._tokens[at + 1 : at + 2]).istitle()
+            leads = before_a_name and not "".join(self._tokens[at + 2 : at + 3] or ".").startswith((*".?!,",))
             is_name = token[0].isupper() and (owns or leads or not opens) and not words(token) <= vocabulary | GENERIC
             is_id = any(map(str.isdigit, token))
             if is_name and joins and not is_id:
                 found[-1] += f" {token}"
             elif is_name or is_id:
                 found.append(token)
-            joins = is_name and not is_id
+            joins = before_a_name if token.isdecimal() else is_name and not is_id  # a house number
         return found
 
 

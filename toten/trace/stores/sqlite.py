@@ -128,7 +128,7 @@ class SqliteStore(SqlStore):
         # Reading a write-ahead log needs a file beside it. Where none can be made, nobody can be writing either.
         frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
         address = self.path.as_uri() + ("?immutable=1" if frozen else "")
-        db = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        db = sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         try:
             self._prepare(db)
         except BaseException:
