@@ -33,13 +33,17 @@ class Planner:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.shortlist = shortlist(setup.toolset)
-        self.vocabulary = Vocabulary(self.shortlist.tools, FORMS)
+        tools = self.shortlist.tools
+        if setup.planner is None:  # the engine's own plan means the open step, and not a tool of that name
+            tools = {name: tool for name, tool in tools.items() if name != "task"}
+        self.vocabulary = Vocabulary(tools, FORMS)
 
     async def plan(self, run: Run) -> Program | Unusable:
         """A checked program, or why there is none after two repairs."""
         address, form, tries = f"{run.iteration}/plan", model_form(Plan), count(1)
         if (model := self.setup.planner) is None:
-            whole_goal = Plan(["result = task(goal)"], "result", texts=[Text(name="goal", text=run.state.goal)])
+            goal, result = (f"{name}_" if name in run.context else name for name in ("goal", "result"))
+            whole_goal = Plan([f"{result} = task({goal})"], result, texts=[Text(name=goal, text=run.state.goal)])
             return self.accept(run, f"{address}/1", whole_goal)
         if model.profile.plan_as == "sketch":
             return await self._sketcher.plan(run)
