@@ -162,3 +162,14 @@ def test_a_run_from_the_library_is_given_its_model(shop):
 
     assert "Give --model" in shop.resume().stderr
     assert shop.resume("--base-url", shop.server.url, "--model", "m").stdout == "2\n"
+
+
+@pytest.mark.slow
+def test_a_run_whose_files_ended_with_the_memory_runtime_is_not_resumed(shop):
+    steps = ['write(path="a", text="new")', 'shell(command="true", unlock=True)', 'page = read(path="a")']
+    shop.replies = [Plan(steps, "page.text")]
+    (shop.folder / "a").write_text("old")
+    assert shop.run("--tools", "write,read,shell", "--runtime", "memory", "--workspace", ".").returncode == 4
+    done = shop.resume("--approve", "allow")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "memory runtime" in done.stderr

@@ -21,7 +21,7 @@ from toten.run.policy import Approver
 from toten.run.threads import call
 from toten.trace.state import AgentLoopState
 from toten.trace.stores import default_store_path, find_run, open_store
-from toten.types import Allow, Decision, Deny, Edit, Result
+from toten.types import Allow, Decision, Deny, Edit, Result, Status
 
 Repeated = list[str] | None
 
@@ -63,6 +63,8 @@ def resume(
         raise UsageError(f"Give --model, and any --tools, for this run: {cause}")
     # A standing answer was given to one command, and does not carry over to the next.
     settings = command.get("settings", {}) | {"approve": approve}
+    if settings.get("runtime") == "memory" and state.status is not Status.APPROVED and _changed_files(state):
+        raise UsageError("This run's files were in the memory runtime, and ended with its process; run the goal again")
     settings["limit"] = [*(settings.get("limit") or ()), *(limit or ())]
     if model or base_url or profile:
         settings |= choice(model or (None if profile else settings["model"]), base_url, profile).flags
@@ -72,6 +74,10 @@ def resume(
     display = Display()
     loop = make_loop(settings, display, runs)
     carry_out(_carry_on(loop, state, decisions, approver(None, display), max_iterations), display, as_json, store)
+
+
+def _changed_files(state: AgentLoopState) -> bool:
+    return any(call.tool in ("write", "edit", "shell") and call.outcome == "ok" for call in state.calls)
 
 
 async def _carry_on(
