@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -20,8 +19,6 @@ def build(wanted: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Run goals through Plan, Act and Critic.")(lambda: None)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        if not find_spec(f"toten.cli.{name}"):
-            continue
         command = getattr(import_module(f"toten.cli.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
