@@ -27,7 +27,15 @@ async def started(python, script, *arguments, pipe=None):
     """One of this folder's scripts, running in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(__file__).resolve().with_name(f"{script}.py")
-        process = await asyncio.create_subprocess_exec(python, path, *arguments, cwd=folder, env=_ENVIRONMENT, stdin=pipe or asyncio.subprocess.DEVNULL, stdout=pipe)
+        process = await asyncio.create_subprocess_exec(
+            python,
+            path,
+            *arguments,
+            cwd=folder,
+            env=_ENVIRONMENT,
+            stdin=pipe or asyncio.subprocess.DEVNULL,
+            stdout=pipe,
+        )
         try:
             yield process
         finally:

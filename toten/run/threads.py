@@ -77,7 +77,7 @@ class _Pool:
 
     def _summon(self) -> None:
         if not self._on_its_way.acquire(blocking=False):
-            return None
+            return
         if self._idle:
             with suppress(IndexError):  # it has just retired
                 self._idle.pop().release()
