@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
+from toten.errors import UsageError
+
 Stop = Literal["time", "memory", "output", "processes"]
 Sink = Callable[[bytes], bool]
 """Takes a program's output piece by piece, and returns whether it wants more."""
+
+
+class Unavailable(UsageError):
+    """The runtime cannot be used at all. No other plan would mend that, so it ends the run."""
 
 
 @dataclass(frozen=True)

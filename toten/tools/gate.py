@@ -12,6 +12,7 @@ from toten.run.context import RunContext
 from toten.run.hooks import HookFailed
 from toten.run.marks import is_trusted
 from toten.run.run import Run
+from toten.run.runtime import Unavailable
 from toten.run.stops import Stopped
 from toten.tools.effects import Effect, Effects, Repeated
 from toten.tools.screening import Proposal, Refused
@@ -208,7 +209,7 @@ class _Call:
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise asyncio.CancelledError from None
-            if self.tool.runs_models and isinstance(error, TotenError):
+            if isinstance(error, TotenError if self.tool.runs_models else Unavailable):
                 raise
             if deadline.expired():
                 doubt = "" if self.tool.repeatable else "; whether it took effect is unknown"

@@ -35,26 +35,39 @@ class RedactedState(AgentLoopState):
     """A state with secrets left out. It keeps the real events in memory, so that this process can resume it."""
 
     _real: AgentLoopState = PrivateAttr()
+    _masked: dict[str, bytes] = PrivateAttr()
+    """The secrets in the real events, which outlive the `SecretStr` that they came from."""
 
     @staticmethod
     def of(real: AgentLoopState, events: Iterable[ev.Event]) -> "RedactedState":
         shown = RedactedState.model_construct(**vars(AgentLoopState.from_events(events)))
-        shown._real = real
+        shown._real, fleeting = real, secrets.short_lived()
+        changed = (old for old, new in zip(real.events, shown.events, strict=True) if fleeting and old is not new)
+        shown._masked = {text: json for event in changed for text, json in _within(event, fleeting).items()}
         return shown
 
 
 def unredacted(state: AgentLoopState) -> AgentLoopState:
     """The state with its secrets, if this process still has them."""
-    return state._real if isinstance(state, RedactedState) else state
+    if not isinstance(state, RedactedState):
+        return state
+    secrets.protect_while(state, state._masked)
+    return state._real
+
+
+def _within(event: ev.Event, known: dict[str, bytes]) -> dict[str, bytes]:
+    """The spellings that an event may hold."""
+    with suppress(ValueError):  # what cannot be written as JSON is searched field by field
+        json = event.__pydantic_serializer__.to_json(event)
+        return {text: spelled for text, spelled in known.items() if spelled in json}
+    return known
 
 
 def redacted(event: E, redact: Redact | None) -> E:
     """The event itself if it holds nothing to hide, and otherwise a copy."""
     known = secrets.known()
     if known:
-        with suppress(ValueError):  # what cannot be written as JSON is searched field by field
-            json = event.__pydantic_serializer__.to_json(event)
-            known = {text: spelled for text, spelled in known.items() if spelled in json}
+        known = _within(event, known)
     if not known and redact is None:
         return event
     shown: E = _Redactor(sorted(known, key=len, reverse=True), redact).copy(event)
@@ -142,6 +155,8 @@ def _irreplaceable(event: ev.Event, fields: Sequence[str]) -> str | None:
             return "a steering message"
         case ev.ModelReplied(role="planner" | "actor"):
             return f"the {event.role}'s reply at {event.address}"
+        case ev.PlanWritten() if "plan" in fields:  # a template's, which no reply holds
+            return f"the plan at {event.address}"
         case ev.CallStarted(edited=True) if "arguments" in fields:
             return f"an edited argument of call {event.address}"
         case ev.RunFinished(status=Status.APPROVED):

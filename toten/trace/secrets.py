@@ -40,6 +40,18 @@ def protect_within(value: Any, depth: int = _SEARCH_DEPTH) -> None:
             protect_within(part, depth - 1)
 
 
+def short_lived() -> dict[str, bytes]:
+    """The spellings that will be forgotten along with the objects that hold them."""
+    return {text: json for key, each in tuple(_known.items()) if isinstance(key, int) for text, json in each.items()}
+
+
+def protect_while(owner: object, spellings: dict[str, bytes]) -> None:
+    """Mask these spellings for as long as `owner` exists."""
+    if spellings and id(owner) not in _known:
+        _known[id(owner)] = spellings
+        weakref.finalize(owner, _known.pop, id(owner), None)
+
+
 def known() -> dict[str, bytes]:
     """Every spelling of every secret, with how it reads inside an event's JSON."""
     _protect_environment()
