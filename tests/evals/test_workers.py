@@ -330,4 +330,4 @@ def test_a_temporal_that_is_not_there_is_named(cluster, nowhere):
 @slow
 def test_every_effect_happens_once_though_workers_die_and_freeze_and_temporal_restarts(cluster):
     decided = payments.chaos(cluster, count=400, concurrency=3)["pauses decided from the ledger"]
-    assert decided["Result"] >= 2
+    assert decided["Result"] >= 4 and decided["Result"] + decided.get("Allow", 0) >= 6

@@ -110,7 +110,7 @@ def decide_from_ledger(cluster):
 
 
 def chaos(cluster, count, concurrency, patience=120):
-    """Three workers: one is killed just after its effects, and one frozen just before them. Temporal is killed too.
+    """Three workers: one is killed and one frozen, each with all its rows inside a tool. Temporal is killed too.
 
     Checks that every goal is approved once, and that every effect happens once. Returns what happened on the way.
     """
@@ -122,12 +122,16 @@ def chaos(cluster, count, concurrency, patience=120):
     batch = batch_of(submitter)
 
     until(lambda: results(cluster) >= count // 10, patience)
-    hold(cluster, killed, "after")
+    release_healthy = hold(cluster, healthy, "before")  # so that rows are left for the other two
     let_go = hold(cluster, frozen, "before")
-    until(lambda: held(cluster, killed) and held(cluster, frozen))
+    hold(cluster, killed, "after")
+    until(lambda: held(cluster, killed))
+    hold(cluster, killed, "before")
+    until(lambda: len(held(cluster, killed)) == len(held(cluster, frozen)) == concurrency)
     killed.kill()
     frozen.send_signal(signal.SIGSTOP)
     let_go()
+    release_healthy()
 
     until(lambda: results(cluster) >= count // 2, patience)
     cluster.temporal.kill()
