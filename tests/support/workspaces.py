@@ -6,9 +6,9 @@ import pytest
 
 from tests.support import sshd
 from toten import AgenticLoop, Plan
+from toten.run.runtime import Unavailable
 from toten.testing import ScriptedModel
 from toten.tools.runtimes import ConfinedRuntime, HostRuntime, MemoryRuntime, SSHRuntime
-from toten.tools.runtimes.confined import Unavailable
 
 EVERYTHING = ["files", "shell", "python", "javascript", "clock"]
 ON_DISK = ["confined", "host", pytest.param("ssh", marks=pytest.mark.slow)]

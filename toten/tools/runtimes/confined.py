@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from toten.errors import UsageError
-from toten.run.runtime import Completed, Stop
+from toten.run.runtime import Completed, Stop, Unavailable
 from toten.run.threads import in_thread
 from toten.tools.runtimes.folder import FolderRuntime
 from toten.tools.runtimes.process import capture
@@ -25,10 +25,6 @@ _SETTINGS += ["mime.types", "protocols", "services", "fonts", "java*", "ssl/cert
 _BESIDE_PROGRAMS = ["lib", "lib64", "libexec", "include", "pyvenv.cfg"]
 _INHERITED = ["PATH", "LANG", "LC_ALL", "TZ", "VIRTUAL_ENV"]
 _WATCH_SECONDS = 0.1
-
-
-class Unavailable(UsageError):
-    """This machine cannot confine commands."""
 
 
 class ConfinedRuntime(FolderRuntime):

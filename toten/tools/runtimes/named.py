@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from toten.errors import UsageError
-from toten.run.runtime import Runtime
-from toten.tools.runtimes.confined import ConfinedRuntime, Unavailable
+from toten.run.runtime import Runtime, Unavailable
+from toten.tools.runtimes.confined import ConfinedRuntime
 from toten.tools.runtimes.host import HostRuntime
 from toten.tools.runtimes.memory import MemoryRuntime
 from toten.tools.runtimes.ssh import SSHRuntime
@@ -41,7 +41,7 @@ def _folder(workspace: str | os.PathLike[str] | None) -> Path:
     if workspace is not None:
         return Path(workspace).expanduser().absolute()
     if Path.home().resolve().is_relative_to(here := Path.cwd()):
-        raise UsageError(
+        raise Unavailable(
             f"The current folder, {here}, holds your keys and settings, so it is not a workspace by default. "
             "Change to a project's folder, or name a workspace with --workspace or runtime="
         )

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from toten.errors import UsageError
-from toten.run.runtime import Completed, Entry, Runtime, Sink, Stop
+from toten.run.runtime import Completed, Entry, Runtime, Sink, Stop, Unavailable
 from toten.tools.runtimes import ripgrep
 from toten.tools.runtimes.output import Output, completed
 from toten.tools.runtimes.process import execute, supervised
@@ -123,9 +123,9 @@ class SSHRuntime(Runtime):
 
     def _require_connection(self, ending: int | Stop, stderr: Output) -> None:
         if ending == _SSH_FAILED:
-            raise UsageError(f"Cannot connect to {self.destination} without a prompt: {str(stderr).strip()}")
+            raise Unavailable(f"Cannot connect to {self.destination} without a prompt: {str(stderr).strip()}")
         if ending == _NO_WORKSPACE:
-            raise UsageError(f"The workspace {self.workspace} is not a folder on {self.destination}")
+            raise Unavailable(f"The workspace {self.workspace} is not a folder on {self.destination}")
 
 
 def _disconnect(program: list[str], sockets: str) -> None:
