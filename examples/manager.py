@@ -1,4 +1,7 @@
-"""A manager that delegates to a researcher and a mathematician: `python examples/manager.py [MODEL]`."""
+"""A manager that delegates to a researcher and a mathematician: `python examples/manager.py [MODEL]`.
+
+The embedded model is too small to delegate, so name a larger one.
+"""
 
 import sys
 

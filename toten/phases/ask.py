@@ -28,7 +28,8 @@ async def ask(setup: Setup, schema: Schema, ctx: RunContext, instruction: Any, i
     def messages(room: int) -> list[Message]:
         system = briefing.sections(setup.prompt("ask"), run.instructions)
         context = None if run.context.get("context", ...) in given.json else briefing.context(run, room)
-        request = briefing.sections(context, *shown, f"Instruction: {as_text(capture(instruction).json)}")
+        said = as_text(capture(instruction).json)
+        request = briefing.sections(context, *shown, f"Instruction: {said}" if context or shown else said)
         return [
             Message(role="system", content=system),
             *run.history,

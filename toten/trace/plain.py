@@ -201,7 +201,7 @@ def _content(value: Any) -> Any:
             protect_within(value)
             return MASK
         case File():
-            return {"file": value.name, "media_type": value.media_type}
+            return {"name": value.name, "media_type": value.media_type}
         case type():
             return repr(value)
         case BaseModel():

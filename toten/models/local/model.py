@@ -19,6 +19,7 @@ from toten.models.profiles import local_profile
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_REPLY_TOKENS = 1024
+_PREFIX_TOKENS = 2048
 _SLOTS = {"planner": 0, "critic": 1}
 """Each keeps the beginning of its own prompt in the cache. Every other role shares one more."""
 _PACKAGES = ("xllamacpp", "gguf", "huggingface_hub", "safetensors", "ml_dtypes", "filelock")
@@ -87,7 +88,9 @@ class LocalModel(Model):
         params.ui = False
         params.warmup = False
         params.n_parallel = len(_SLOTS) + 1
-        params.n_ctx = self.profile.context_tokens * params.n_parallel
+        # The slots share one cache, since a whole context for each would take gigabytes, and seconds to clear.
+        params.kv_unified, params.cache_idle_slots = True, False
+        params.n_ctx = self.profile.context_tokens + _PREFIX_TOKENS
         # Plans mostly copy from the prompt, and to check a guess of several tokens costs little more than to write one.
         params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
         params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 3, 6
