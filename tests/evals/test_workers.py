@@ -117,7 +117,7 @@ async def test_a_context_arrives_as_it_was_and_may_be_larger_than_temporals_payl
     context = {"day": date(2026, 2, 3), "sum": Decimal("1.10"), "text": "é\0" * 1_500_000, "scan": File(b"%PDF-1.4")}
     seen = []
 
-    def look(day: date, sum: Decimal, text: str, scan: File) -> int:
+    def look(day: date, sum: Decimal, text: str, scan) -> int:
         seen.append({"day": day, "sum": sum, "text": text, "scan": scan})
         return 1
 
