@@ -91,3 +91,8 @@ def test_a_list_is_not_passed_off_as_one_answer(goal, answer, reason):
     critic.profile = SMALL
     planner = ScriptedModel([Plan([f"free = free_seats({'IC41' if 'IC41' in goal else 'RE9'!r})"], answer)])
     assert reason in AgenticLoop(planner, [free_seats], critic=critic, max_iterations=1).run(goal).final_answer
+
+
+def test_a_whole_record_is_approved_when_the_goal_orders_that_very_look_up():
+    result, critic = judged("Get the train IC41.", [TRAIN, "t"])
+    assert (result.output["seats"], critic.requests) == (480, [])

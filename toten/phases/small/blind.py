@@ -40,7 +40,8 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
         return Verdict("revise", feedback=doubt)
     if is_prose or not case.calls:
         return Verdict("approve", "Code found nothing against it. This model cannot judge such an answer.")
-    if case.used[-1].may_change_things and case.question.words & case.used[-1].named:
+    is_whole = isinstance(answer, dict) and answer == case.calls[-1].result and "?" not in case.question.text
+    if (case.used[-1].may_change_things or is_whole) and case.question.words & case.used[-1].named:
         return Verdict("approve", "The action that the goal asks for was done.")
     parts = [_short(part) for part in scalars(answer)]
     facts = _facts(case, parts)
