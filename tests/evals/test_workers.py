@@ -5,11 +5,13 @@ import json
 import shutil
 import signal
 import socket
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import date
 from decimal import Decimal
 
 import pytest
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 
 from tests.support import payments
 from tests.support.batches import APPROVE, asked, double, doubler, doubling, lines_of, reply, wire_reply
@@ -312,6 +314,13 @@ def test_a_healthy_worker_keeps_its_row_through_an_outage_of_temporal_and_its_ow
 
     async def was_turned_away(client):
         part = await client.get_workflow_handle(f"{batch_of(submitter)}/0").describe()
+        for pending in part.raw_description.pending_activities:
+            if pending.attempt == 1:  # a heartbeat may beat the restarted server's timer, so give up on its behalf
+                row = client.get_async_activity_handle(
+                    workflow_id=part.id, run_id=part.run_id, activity_id=pending.activity_id
+                )
+                with suppress(RPCError):  # the timer came first after all
+                    await row.fail(ApplicationError("no heartbeat"))
         return "Another worker holds" in str(part.raw_description.pending_activities)
 
     until(lambda: cluster.temporal.ask(was_turned_away))
