@@ -62,6 +62,10 @@ class ConfinedRuntime(FolderRuntime):
             self._sandbox += ["--ro-bind", str(path), str(path)]
         self._sandbox += ["--bind", str(self.workspace), str(self.workspace), "--chdir", str(self.workspace)]
 
+    @property
+    def identity(self) -> str:
+        return f"confined:{self.workspace}"
+
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
         program = list(self._sandbox)
         for path in [] if unlock else [self.workspace / ".git", *self._own_python]:

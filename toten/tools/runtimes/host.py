@@ -28,6 +28,10 @@ class HostRuntime(FolderRuntime):
         self.needs_approval = needs_approval
         self._env = dict(env or {})
 
+    @property
+    def identity(self) -> str:
+        return f"host:{self.workspace}"
+
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
         env = {name: value for name, value in os.environ.items() if not _SECRET.search(name)} | self._env
         return await capture(supervised(command), timeout=timeout, lifeline=True, cwd=str(self.workspace), env=env)

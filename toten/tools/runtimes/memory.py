@@ -4,17 +4,19 @@ import asyncio
 import errno
 import os
 import posixpath
+import secrets
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from toten.errors import UsageError, missing_extra
+from toten.run.identity import MEMORY
 from toten.run.runtime import Completed, Entry, Runtime, Stop
 from toten.tools.runtimes.output import Output, completed
 
 _ROOT = "/workspace"
-_MEMORY = 256 * 2**20
+_MAX_BYTES = 256 * 2**20
 _MAX_LINKS = 40
 _MAX_OUTPUT_BYTES = 2**20 - 1  # bashkit silently drops what comes after 1 MiB, which would give a false tail
 # Time bounds a command, as in the other runtimes. bashkit's own counts would stop an honest loop over 10,000 lines.
@@ -32,12 +34,13 @@ _ERRORS = {"not found": errno.ENOENT, "is a directory": errno.EISDIR, "not a dir
 class MemoryRuntime(Runtime):
     """Holds `files`, up to `memory` bytes of them, and runs commands with no real program, disk or network."""
 
-    def __init__(self, files: Mapping[str, str | bytes] | None = None, *, memory: int = _MEMORY) -> None:
+    def __init__(self, files: Mapping[str, str | bytes] | None = None, *, memory: int = _MAX_BYTES) -> None:
         try:
             import bashkit
         except ImportError:
             raise missing_extra("code", "The memory runtime") from None
         self._bashkit = bashkit
+        self._id, self._changed = secrets.token_hex(8), False
         many = 200_000
         self._files = bashkit.FileSystem(
             {"max_total_bytes": memory, "max_file_size": memory, "max_file_count": many, "max_dir_count": many}
@@ -50,7 +53,7 @@ class MemoryRuntime(Runtime):
                 raise UsageError(f"The memory runtime cannot hold {error}") from None
 
     @classmethod
-    def copy_of(cls, folder: str | os.PathLike[str], *, memory: int = _MEMORY) -> Self:
+    def copy_of(cls, folder: str | os.PathLike[str], *, memory: int = _MAX_BYTES) -> Self:
         """Starts with a folder's files, less `.git` and symbolic links. Nothing is ever written back."""
         if not os.path.isdir(folder):
             raise UsageError(f"The workspace {folder} is not a folder")
@@ -64,7 +67,12 @@ class MemoryRuntime(Runtime):
                     files[path.relative_to(folder).as_posix()] = path.read_bytes()
         return cls(files, memory=memory)
 
+    @property
+    def identity(self) -> str:
+        return f"{MEMORY}:{self._id}" if self._changed else MEMORY
+
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
+        self._changed = True  # any command may write
         shell = self._bashkit.Bash(cwd=_ROOT, timeout_seconds=timeout, **_NO_COUNTING)
         shell.mount("/", self._files)
         stdout, stderr = Output(most=_MAX_OUTPUT_BYTES), Output(most=_MAX_OUTPUT_BYTES)
@@ -110,6 +118,7 @@ class MemoryRuntime(Runtime):
 
     async def _write(self, path: str, data: bytes) -> None:
         self._store(path, data)
+        self._changed = True
 
     async def _entries(self, path: str) -> list[Entry]:
         with _as_os_error(path):

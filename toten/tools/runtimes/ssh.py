@@ -2,6 +2,7 @@
 
 import errno
 import os
+import posixpath
 import shlex
 import shutil
 import subprocess
@@ -69,6 +70,10 @@ class SSHRuntime(Runtime):
 
     def __repr__(self) -> str:
         return f"SSHRuntime({self.destination!r}, {self.workspace!r})"
+
+    @property
+    def identity(self) -> str:
+        return f"ssh://{self.destination.removeprefix('ssh://')}:{posixpath.normpath(self.workspace)}"
 
     def close(self) -> None:
         """End the shared connection now, rather than when this process exits."""
