@@ -27,6 +27,7 @@ from toten.run.given import WHOLE, Context, capture_context
 from toten.run.run import Run
 from toten.tools.aliases import aliases
 from toten.tools.toolset import Toolset
+from toten.trace.atomic import replacing
 from toten.trace.events import PlanWritten
 from toten.trace.redaction import unredacted
 from toten.trace.state import AgentLoopState
@@ -145,17 +146,15 @@ class Template(Generic[Output]):
 
     def pin(self, plan: Plan | str | PathLike[str]) -> None:
         """Start every run from this plan, or from the one saved in this file. It is checked against the tools now."""
-        plan = plan if isinstance(plan, Plan) else self._load(Path(plan))
+        plan = plan if isinstance(plan, Plan) else self._load(Path(plan).expanduser())
         self.pinned = block_on(self._check(self.setup(), plan))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the plan as JSON, to review, edit and pin."""
         if (plan := self.plan) is None:
             raise UsageError("There is no plan to save yet: run the template until one is approved, or pin a draft")
-        try:
-            Path(path).write_text(_Saved(goal=self.goal, plan=plan).model_dump_json(indent=2) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror}") from None
+        with replacing(path) as file:
+            file.write(_Saved(goal=self.goal, plan=plan).model_dump_json(indent=2).encode() + b"\n")
 
     def _load(self, path: Path) -> Plan:
         try:

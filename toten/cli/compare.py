@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from toten.cli import options
 from toten.cli.exits import Exit
-from toten.cli.terminal import printable
+from toten.trace.terminal import printable
 
 
 def compare(

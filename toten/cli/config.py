@@ -13,12 +13,12 @@ from toten.cli import options, saved_profiles
 from toten.cli.choose_model import choice
 from toten.cli.exits import Exit
 from toten.cli.saved_profiles import SavedProfile, ToolCalling, server_of
-from toten.cli.terminal import one_line
 from toten.errors import UsageError
 from toten.models.probe import Support, probe
 from toten.models.providers import PROVIDERS, Mode, provider_named
 from toten.models.thinking import Level
 from toten.models.wire.connection import address_of
+from toten.trace.terminal import one_line
 
 config = typer.Typer(invoke_without_command=True)
 

@@ -14,9 +14,9 @@ from toten.cli import options
 from toten.cli.eval_options import option
 from toten.cli.exits import Exit
 from toten.cli.loop_flags import LoopFlags, takes_loop_flags
-from toten.cli.terminal import printable
 from toten.errors import UsageError
 from toten.run.blocking import block_on
+from toten.trace.terminal import printable
 
 if TYPE_CHECKING:
     from toten.evals import Evaluation

@@ -1,18 +1,20 @@
 """The file in which `toten config` keeps named profiles."""
 
 import os
-import tempfile
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from platformdirs import user_config_path
 from pydantic import ConfigDict, Field, ValidationError
 
+from toten.declared import explain
 from toten.errors import UsageError
 from toten.models.providers import Mode
 from toten.models.thinking import Level
 from toten.models.wire.connection import address_of
+from toten.trace.atomic import replacing
 from toten.trace.secrets import protect_key
 from toten.types import Data
 
@@ -76,7 +78,7 @@ def load() -> Saved:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path()} is not valid TOML: {error}") from None
     except ValidationError as error:
-        raise UsageError(f"{path()} has a wrong setting. {_problems(error)}") from None
+        raise UsageError(f"{path()} has a wrong setting. {explain(error)}") from None
     for profile in saved.profiles.values():
         protect_key(profile.key())
     return saved
@@ -87,12 +89,7 @@ def checked(fields: dict[str, Any]) -> SavedProfile:
     try:
         return SavedProfile.model_validate({name: value for name, value in fields.items() if value})
     except ValidationError as error:
-        raise UsageError(f"The profile is not valid. {_problems(error)}") from None
-
-
-def _problems(error: ValidationError) -> str:
-    # Places and reasons only, since a value may be a key.
-    return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise UsageError(f"The profile is not valid. {explain(error)}") from None
 
 
 def save(saved: Saved) -> None:
@@ -101,15 +98,10 @@ def save(saved: Saved) -> None:
 
     document = tomlkit.parse(_text())
     _update(document, saved.model_dump(exclude_none=True))
-    target = path().resolve()
-    try:
-        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, draft = tempfile.mkstemp(dir=target.parent)  # made with mode 0600
-        with open(handle, "w", encoding="utf-8") as file:
-            file.write(document.as_string())
-        os.replace(draft, target)
-    except OSError as error:
-        raise UsageError(f"Cannot write {target}: {error.strerror}") from None
+    with suppress(OSError):  # writing then fails, and says why
+        path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with replacing(path(), 0o600) as file:
+        file.write(document.as_string().encode())
 
 
 def _update(table: Any, wanted: dict[str, Any]) -> None:

@@ -12,13 +12,15 @@ from toten.errors import UsageError
 from toten.evals import statistics
 from toten.evals.digests import digest
 from toten.evals.evaluation import read_results
-from toten.evals.reports.text import dollars, seconds, shown, table
+from toten.evals.reports.text import table
 from toten.evals.results import RowResult
 from toten.evals.statistics import Estimate
+from toten.trace.figures import dollars, seconds
+from toten.trace.terminal import one_line
 from toten.trace.values import as_text
 from toten.types import Data
 
-Batch = str | PathLike[str] | Iterable[RowResult]
+Results = str | PathLike[str] | Iterable[RowResult]
 
 _FLIPS_SHOWN = 10
 
@@ -80,12 +82,14 @@ class Comparison(Data):
                 )
         lines = [self.verdict, "", *table(rows, left=(0, 3)), "", f"{self.goals:,} goals are paired."]
         left_out = {"only in A": self.only_in_a, "only in B": self.only_in_b, "that changed in between": self.changed}
-        lines += [f"Left out: {len(ids):,} {why}, such as {shown(ids[0])}." for why, ids in left_out.items() if ids]
+        lines += [f"Left out: {len(ids):,} {why}, such as {one_line(ids[0])}." for why, ids in left_out.items() if ids]
         if self.errors.a or self.errors.b:
             lines.append(f"Errors count as not passed: {self.errors.a:,.0f} in A, {self.errors.b:,.0f} in B.")
         for title, flips in (("Got worse", self.regressed), ("Got better", self.improved)):
             if flips:
-                listed = [[shown(f.id), f"{f.a:.0%} → {f.b:.0%}", shown(f.goal, 70)] for f in flips[:_FLIPS_SHOWN]]
+                listed = [
+                    [one_line(f.id, 40), f"{f.a:.0%} → {f.b:.0%}", one_line(f.goal, 70)] for f in flips[:_FLIPS_SHOWN]
+                ]
                 more = [f"  and {len(flips) - _FLIPS_SHOWN:,} more"] if flips[_FLIPS_SHOWN:] else []
                 lines += ["", f"{title} ({len(flips):,})", *table(listed, "  ", left=(0, 2)), *more]
         return "\n".join(lines)
@@ -108,7 +112,7 @@ class _Tries:
         return Fraction(self.passes, self.count)
 
 
-def compare(a: Batch, b: Batch, *, alpha: float = 0.05) -> Comparison:
+def compare(a: Results, b: Results, *, alpha: float = 0.05) -> Comparison:
     """Each batch is an `Evaluation`, a folder that one wrote, or its `results.jsonl`."""
     if not 0 < alpha < 1:
         raise UsageError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}")
@@ -149,7 +153,7 @@ def compare(a: Batch, b: Batch, *, alpha: float = 0.05) -> Comparison:
     )
 
 
-def _by_goal(batch: Batch) -> dict[str, _Tries]:
+def _by_goal(batch: Results) -> dict[str, _Tries]:
     goals: dict[str, _Tries] = {}
     for result in read_results(batch) if isinstance(batch, str | PathLike) else batch:
         if not result.scorable:

@@ -10,8 +10,8 @@ from pydantic import Field, ValidationError
 
 from toten.errors import UsageError
 from toten.evals.fingerprint import Fingerprint
-from toten.evals.ledger import replacing
 from toten.launch import new_id
+from toten.trace.atomic import replacing
 from toten.types import Data
 
 

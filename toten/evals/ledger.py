@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from toten.declared import explain
 from toten.errors import UsageError
 from toten.evals.results import RowResult
+from toten.trace.atomic import replacing as replacing
 
 Key = tuple[str, int]
 """A goal's id, and the number of the try."""
@@ -69,8 +70,11 @@ class Ledger:
         if self.path is None:
             yield self._memory
             return
-        with _explained(self.path), self.path.open(mode) as file:
-            yield file  # type: ignore[misc]
+        try:
+            with self.path.open(mode) as file:
+                yield file  # type: ignore[misc]
+        except OSError as error:
+            raise UsageError(f"Cannot use {self.path}: {error.strerror}") from error
 
     def _index(self, path: Path) -> None:
         with self._open("rb") as file:
@@ -86,21 +90,3 @@ class Ledger:
                             f"{path}, line {number}, is not a result of toten's: {explain(error)}"
                         ) from None
                 offset += len(line)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole."""
-    draft = path.with_name(f".{path.name}.new")
-    with _explained(path):
-        with draft.open("wb") as file:
-            yield file
-        os.replace(draft, path)
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"Cannot use {path}: {error.strerror}") from error

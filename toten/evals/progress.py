@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from toten.evals.batch import Tally
-from toten.evals.reports.text import dollars
+from toten.trace.figures import dollars
 
 _LINE_EVERY_SECONDS = 10
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from toten.errors import TraceError
 from toten.evals.evaluation import Evaluation
 from toten.evals.folder import Folder
-from toten.evals.ledger import replacing
 from toten.evals.reports import text
 from toten.evals.results import Outcome, RowResult
-from toten.trace import viewer
+from toten.trace import figures, viewer
+from toten.trace.atomic import replacing
 from toten.trace.state import AgentLoopState
 from toten.trace.values import as_text
 
@@ -85,7 +85,7 @@ def _templates() -> "Environment":
     environment = Environment(
         loader=PackageLoader(__package__, "pages"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    spellings = (text.dollars, text.seconds, text.interval, text.share, text.tokens, text.some_ks, text.largest_tags)
-    environment.filters.update({each.__name__: each for each in (*spellings, as_text)})
+    spellings = (figures.dollars, figures.seconds, figures.tokens, text.interval, text.share, as_text)
+    environment.filters.update({each.__name__: each for each in (*spellings, text.some_ks, text.largest_tags)})
     environment.filters.update(count="{:,}".format, percent="{:.1%}".format)
     return environment

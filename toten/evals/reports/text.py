@@ -4,20 +4,12 @@ from collections.abc import Collection, Sequence
 
 from toten.evals.statistics import Estimate
 from toten.evals.summary import CriticReport, Figures, Summary
-from toten.trace.figures import dollars as dollars
-from toten.trace.figures import seconds as seconds
-from toten.trace.figures import tokens as tokens
+from toten.trace.figures import dollars, seconds, tokens
+from toten.trace.terminal import one_line
 from toten.types import Usage
 
 MOST_TAGS = 30
 _MOST_CAUSES = 10
-
-
-def shown(text: str, most: int = 40) -> str:
-    """Somebody's text as part of one line, which a terminal only shows."""
-    line = " ".join(text[: most * 4].split())
-    line = line if line.isprintable() else repr(line)
-    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def interval(estimate: Estimate | None) -> str:
@@ -66,13 +58,14 @@ def summary_text(summary: Summary) -> str:
         for tag, each in largest_tags(summary).items():
             rate, median = each.pass_rate, seconds(each.latency.p50) if each.latency else ""
             spent = [tokens(each.usage), dollars(each.usage.cost)]
-            rows.append([shown(tag), f"{each.rows:,}", share(rate), interval(rate), median, *spent])
+            rows.append([one_line(tag, 40), f"{each.rows:,}", share(rate), interval(rate), median, *spent])
         lines += ["", *table(rows)]
     if summary.causes:
         lines += ["", "Not passed"]
     for cause in summary.causes[:_MOST_CAUSES]:
-        examples = ", ".join(map(shown, cause.examples[:3])) + (", …" if cause.examples[3:] else "")
-        lines += [f"{cause.rows:>7,}  {shown(cause.cause, 80)} ({examples})", f"{'':9}{shown(cause.message, 160)}"]
+        examples = ", ".join(one_line(each, 40) for each in cause.examples[:3]) + (", …" if cause.examples[3:] else "")
+        lines.append(f"{cause.rows:>7,}  {one_line(cause.cause, 80)} ({examples})")
+        lines.append(f"{'':9}{one_line(cause.message, 160)}")
     return "\n".join(lines)
 
 

@@ -2,9 +2,9 @@
 
 from toten.evals.evaluation import Evaluation
 from toten.evals.folder import Folder
-from toten.evals.ledger import replacing
 from toten.evals.reports.exports import write_csv, write_junit
 from toten.evals.reports.page import write_page
+from toten.trace.atomic import replacing
 
 
 def write_reports(evaluation: Evaluation, folder: Folder) -> None:
