@@ -19,6 +19,7 @@ from toten.run import blocking, threads
 from toten.run.answer import AnswerStream
 from toten.run.context import RunContext
 from toten.run.given import WHOLE, Binding, Context, capture_context
+from toten.run.identity import identity_of
 from toten.run.journal import Journal, Keeper, Listener
 from toten.run.nest import Nest
 from toten.run.run import Run
@@ -73,6 +74,7 @@ def begin(
         models=setup.models,
         tools=setup.toolset.digests,
         output_schema=setup.output.input_schema if setup.output else None,
+        runtime=None if parent and not setup.runtime else identity_of(setup.runtime),
         max_iterations=setup.max_iterations,
         parent_run_id=parent.run_id if parent else None,
         parent_address=parent.address if parent else None,

@@ -7,8 +7,8 @@ from importlib import import_module
 import typer
 
 from toten.cli.exits import Exit, exit_for_error
-from toten.cli.terminal import printable
 from toten.errors import TotenError
+from toten.trace.terminal import printable
 
 COMMANDS = ("run", "resume", "chat", "trace", "eval", "compare", "worker", "mcp", "config")
 """Each is a function, or a Typer of subcommands, in the module of the same name."""

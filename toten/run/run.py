@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from toten.files import File
@@ -10,13 +11,14 @@ from toten.messages import Message
 from toten.run.conversation import Steering
 from toten.run.decisions import WITHIN, Decisions
 from toten.run.given import Binding, recorded_entries
+from toten.run.identity import require_same_runtime
 from toten.run.journal import Journal
 from toten.run.limits import Limits, Meter
 from toten.run.marks import Marks
 from toten.run.policy import Policy
 from toten.run.runtime import Runtime
 from toten.trace.events import CallStarted, ModelReplied, RunStarted, innermost
-from toten.trace.state import Call, Iteration
+from toten.trace.state import AgentLoopState, Call, Iteration
 
 
 class Run:
@@ -57,11 +59,13 @@ class Run:
         """Images and PDFs from the context and from results."""
         self.history: Sequence[Message] = ()
         """The conversation before this goal."""
+        self.session_runs: Sequence[AgentLoopState] = ()
+        """The records of that conversation."""
         self.requests: dict[str, tuple[int, Sequence[Message]]] = {}
         """Each role's latest request, whose opening the next one need not store again."""
         self.slots = asyncio.Semaphore(limits.parallel_calls)
-        self._runtime = runtime
-        if self.state.events:
+        self._runtime, self._resumed = runtime, bool(self.state.events)
+        if self._resumed:
             self._count_earlier_work()
 
     @property
@@ -71,7 +75,16 @@ class Run:
 
     @cached_property
     def runtime(self) -> Runtime:
-        return self._runtime()
+        runtime, root = self._runtime(), self.root
+        if not self.journal.auditor:  # a replay makes no call
+            records = chain([root.state], reversed(root.session_runs))
+            require_same_runtime(runtime.identity, self.started, records, self._resumed)
+        return runtime
+
+    @property
+    def runtime_identity(self) -> str | None:
+        """`None` until the run has used its runtime."""
+        return self.runtime.identity if "runtime" in vars(self) else None
 
     @cached_property
     def person(self) -> asyncio.Lock:

@@ -45,6 +45,11 @@ class Runtime(ABC):
     needs_approval = False
     """Whether each call of the `shell` tool waits for a person."""
 
+    @property
+    def identity(self) -> str:
+        """Which files and machine this is, in any process. A run goes on only in a runtime with the same identity."""
+        return type(self).__name__
+
     @abstractmethod
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
         """Run a bash command in the workspace. Nothing that it starts outlives it.

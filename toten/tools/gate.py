@@ -223,7 +223,7 @@ class _Call:
         return self._context
 
     def _finish(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> _Ending:
-        finished = self.run.journal.record(self.ending(outcome, result, **details))
+        finished = self.run.journal.record(self.ending(outcome, result, runtime=self.run.runtime_identity, **details))
         self.run.marks.add(finished)
         return finished, result
 

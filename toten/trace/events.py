@@ -50,6 +50,7 @@ class RunStarted(Event):
     models: dict[str, str] = Field(default_factory=dict, description="The model of each phase.")
     tools: dict[str, str] = Field(default_factory=dict, description="A digest of each tool's schemas.")
     output_schema: dict[str, Any] | None = None
+    runtime: str | None = Field(default=None, description="Its runtime's identity, unless that is its parent's.")
     max_iterations: int
     parent_run_id: str | None = None
     parent_address: str | None = None
@@ -146,6 +147,7 @@ class CallFinished(CallEvent):
     error: str | None = None
     reused_from: str | None = None
     web: bool = Field(default=False, description="True when the result is public web content.")
+    runtime: str | None = Field(default=None, description="The runtime's identity, once the run has used it.")
     seconds: float = 0.0
 
 

@@ -5,8 +5,6 @@ A line that repeats a large value has `null` in its place, and lists it under `"
 """
 
 import hashlib
-import os
-import tempfile
 import warnings
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
@@ -21,6 +19,7 @@ from pydantic_core import from_json, to_json
 
 from toten.declared import explain
 from toten.errors import TraceError
+from toten.trace.atomic import replacing
 from toten.trace.events import FORMAT_VERSION, Event, StoredEvent
 from toten.trace.values import Place
 
@@ -166,13 +165,5 @@ def read_file(path: str | PathLike[str]) -> list[Event]:
 def write_file(path: str | PathLike[str], events: Iterable[Event]) -> None:
     """Replace a file with these events, all at once."""
     encoder = Encoder()
-    target = Path(path).expanduser().resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                file.writelines(encoder.line(event) + b"\n" for event in events)
-            os.replace(draft, target)
-    except OSError as error:
-        raise TraceError(f"Cannot write the trace {path}: {error.strerror}") from error
+    with replacing(path, 0o600, TraceError) as file:
+        file.writelines(encoder.line(event) + b"\n" for event in events)

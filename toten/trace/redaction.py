@@ -23,8 +23,8 @@ Redact = Callable[[str], str]
 
 _STRUCTURE = frozenset(
     """about address base64 by correlation_id decision id media_type model models name outcome output_schema
-    parent_address parent_run_id provider reason redacted reused_from role run_id sources status tool tool_call_id tools
-    type types""".split()  # noqa: SIM905
+    parent_address parent_run_id provider reason redacted reused_from role run_id runtime sources status tool
+    tool_call_id tools type types""".split()  # noqa: SIM905
 )
 """The fields that hold a trace together, as opposed to what people, models and tools said."""
 _PLACING_LABELS = (SESSION, "run", "place", "turn", "summarises", "given")
