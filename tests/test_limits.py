@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.chat_server import Stream, reply_of
 from tests.support.plans import run_plan, value_of
-from tests.support.wire_server import Stream, reply_of, wire_fixture  # noqa: F401
 from tests.support.workspaces import Failed, call
 from toten import AgenticLoop, File, HostRuntime, ProviderError, UsageError, evaluate, search_tool
 from toten.evals import load_goals
@@ -225,8 +225,8 @@ def test_a_plan_cannot_build_a_value_that_is_nested_too_deeply():
 
 
 @pytest.mark.slow
-async def test_a_reply_without_end_is_refused_and_not_asked_for_again(wire):
-    server = wire(lambda _: Stream(itertools.repeat(b"x" * 2**20)))
+async def test_a_reply_without_end_is_refused_and_not_asked_for_again(serve):
+    server = serve(lambda _: Stream(itertools.repeat(b"x" * 2**20)))
     with pytest.raises(ProviderError, match=f"a reply of over {stated('A reply') >> 20} MB; set max_tokens"):
         await reply_of(server.model())
     assert len(server.requests) == 1

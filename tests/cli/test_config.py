@@ -4,8 +4,8 @@ import stat
 import pytest
 from typer.testing import CliRunner
 
+from tests.support.chat_server import error
 from tests.support.provider_rules import RULES, behave
-from tests.support.wire_server import error, wire_fixture  # noqa: F401
 from toten import Plan, UsageError, Verdict
 from toten.cli import saved_profiles
 from toten.cli.app import build
@@ -19,8 +19,8 @@ def config(*arguments, typed=None):
     return CliRunner().invoke(build("config"), ["config", *arguments], input=typed, catch_exceptions=False)
 
 
-def test_a_saved_profile_is_private_and_serves_a_run(wire, toten_command):
-    server = wire([Plan([], "1"), Verdict("approve")])
+def test_a_saved_profile_is_private_and_serves_a_run(serve, toten_command):
+    server = serve([Plan([], "1"), Verdict("approve")])
     config("--profile", "work", "--base-url", server.url, "--model", "mine", "--api-key", "-", typed=f"{KEY}\n")
     assert stat.S_IMODE(saved_profiles.path().stat().st_mode) == 0o600
     assert toten_command("run", "Say one").stdout.strip() == "1"
@@ -54,8 +54,8 @@ def test_flags_beat_the_environment_which_beats_the_profile(monkeypatch):
     assert choice("ollama:x", None, exact=True).flags == {"model": "ollama:x", "base_url": None, "profile": None}
 
 
-def test_a_profiles_key_goes_to_its_own_server_alone(wire, monkeypatch):
-    own, other = wire(behave(RULES["vllm"], SUM)), wire(behave(RULES["vllm"], SUM))
+def test_a_profiles_key_goes_to_its_own_server_alone(serve, monkeypatch):
+    own, other = serve(behave(RULES["vllm"], SUM)), serve(behave(RULES["vllm"], SUM))
     monkeypatch.setenv("MY_KEY", KEY)
     config("--base-url", own.url, "--model", "m", "--api-key-env", "MY_KEY")
     config("check")
@@ -105,21 +105,21 @@ def test_a_damaged_file_is_named_and_kept_and_its_key_is_not_shown(text, why):
     assert KEY not in str(raised.value) and saved_profiles.path().read_text() == text
 
 
-def test_check_makes_one_request_and_reports(wire):
-    server = wire([{"total": 5}])
+def test_check_makes_one_request_and_reports(serve):
+    server = serve([{"total": 5}])
     report = config("check", "--base-url", server.url, "--model", "m").output
     assert "json_schema" in report and "100 in, 10 out" in report and "Streaming          yes" in report
     assert len(server.requests) == 1
 
 
-def test_check_finds_the_mode_and_tries_tools(wire):
-    server = wire(behave(RULES["mlx"], SUM))
+def test_check_finds_the_mode_and_tries_tools(serve):
+    server = serve(behave(RULES["mlx"], SUM))
     report = json.loads(config("check", "--base-url", server.url, "--model", "m", "--tool-calling", "--json").output)
     assert (report["structured"], report["native_tools"]) == ("json", True)
 
 
-def test_check_exits_3_when_the_server_fails(wire, toten_command):
-    server = wire([error(503, "loading")])
+def test_check_exits_3_when_the_server_fails(serve, toten_command):
+    server = serve([error(503, "loading")])
     done = toten_command("config", "check", "--base-url", server.url, "--model", "m")
     assert (done.returncode, len(server.requests)) == (3, 1) and "loading" in done.stderr
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.chat_server import reply_of
 from tests.support.provider_rules import RULES, SIGNATURE, behave
-from tests.support.wire_server import reply_of
 from toten import AgenticLoop, Message, Plan, ProviderError, ToolCall, Verdict
 from toten.models.model import ToolSchema
 from toten.models.providers import MODES, PROVIDERS
@@ -39,8 +39,8 @@ def test_every_provider_has_rules_to_be_tested_by():
 
 
 @pytest.mark.parametrize("provider", RULES)
-def test_a_provider_by_name_reaches_the_goal_in_two_requests_with_its_own_key(provider, wire, monkeypatch):
-    server = wire(behave(RULES[provider], ANSWERS))
+def test_a_provider_by_name_reaches_the_goal_in_two_requests_with_its_own_key(provider, serve, monkeypatch):
+    server = serve(behave(RULES[provider], ANSWERS))
     for rules in RULES.values():
         monkeypatch.setenv(rules.key, f"secret-{rules.key}")
     monkeypatch.setenv(f"{PROVIDERS[provider].variable}_BASE_URL", server.url)
@@ -51,9 +51,9 @@ def test_a_provider_by_name_reaches_the_goal_in_two_requests_with_its_own_key(pr
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("provider", RULES)
-def test_a_fixed_mode_works_wherever_the_provider_has_it(provider, mode, wire):
+def test_a_fixed_mode_works_wherever_the_provider_has_it(provider, mode, serve):
     rules = RULES[provider]
-    model = wire(behave(rules, ANSWERS)).model(provider=provider, mode=mode, options={"max_tokens": 500})
+    model = serve(behave(rules, ANSWERS)).model(provider=provider, mode=mode, options={"max_tokens": 500})
     if FEATURE[mode] in rules.rejects:
         with pytest.raises(ProviderError, match="Unsupported parameter"):
             run(model)
@@ -64,8 +64,8 @@ def test_a_fixed_mode_works_wherever_the_provider_has_it(provider, mode, wire):
 
 
 @pytest.mark.parametrize("provider", RULES)
-def test_an_unknown_server_is_found_out_once(provider, wire):
-    server = wire(behave(RULES[provider], ANSWERS))
+def test_an_unknown_server_is_found_out_once(provider, serve):
+    server = serve(behave(RULES[provider], ANSWERS))
     model = server.model()
     assert run(model).output == 377.0
     server.requests.clear()
@@ -75,8 +75,8 @@ def test_an_unknown_server_is_found_out_once(provider, wire):
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("provider", RULES)
-async def test_w08_w09_t05_a_tool_call_goes_there_and_back(provider, stream, wire):
-    server = wire(behave(RULES[provider], ANSWERS))
+async def test_w08_w09_t05_a_tool_call_goes_there_and_back(provider, stream, serve):
+    server = serve(behave(RULES[provider], ANSWERS))
     model = server.model(provider=provider, stream=stream, thinking="low")
     tools = [ToolSchema("files.read", "Read.", {"type": "object", "properties": {}})]
     history = [

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.support.wire_server import USAGE, completion, error, reply_of, text_of
+from tests.support.chat_server import USAGE, completion, error, reply_of, text_of
 from toten import AgenticLoop, Limits, Plan, ProviderError, UsageError, Verdict
 from toten.models.prices import Price
 
@@ -22,10 +22,10 @@ def note(n: int) -> int:
     return n
 
 
-async def test_a_listed_price_counts_cached_tokens_at_their_own_rate(wire):
+async def test_a_listed_price_counts_cached_tokens_at_their_own_rate(serve):
     from genai_prices import Usage, calc_price
 
-    usage = (await reply_of(wire([completion("a", usage=DETAILED)]).model("gpt-4o", provider="openai"))).usage
+    usage = (await reply_of(serve([completion("a", usage=DETAILED)]).model("gpt-4o", provider="openai"))).usage
     uncached = calc_price(Usage(input_tokens=1000, output_tokens=100), "gpt-4o", provider_id="openai").total_price
     assert (usage.cached_tokens, usage.reasoning_tokens) == (800, 60)
     assert 0 < usage.cost < uncached
@@ -44,12 +44,12 @@ async def test_a_listed_price_counts_cached_tokens_at_their_own_rate(wire):
     ],
     ids=["own price", "deepseek", "unlisted thinking", "no counts", "server's own", "unlisted", "unknown server"],
 )
-async def test_cost_is_right_or_unknown(wire, settings, usage, cost):
-    assert (await reply_of(wire([completion("a", usage=usage)]).model(**settings))).usage.cost == pytest.approx(cost)
+async def test_cost_is_right_or_unknown(serve, settings, usage, cost):
+    assert (await reply_of(serve([completion("a", usage=usage)]).model(**settings))).usage.cost == pytest.approx(cost)
 
 
-def test_l13_rejected_replies_count_even_when_the_run_fails(wire):
-    server = wire(["not a plan", PLAN, "not a verdict", error(401)])
+def test_l13_rejected_replies_count_even_when_the_run_fails(serve):
+    server = serve(["not a plan", PLAN, "not a verdict", error(401)])
     with pytest.raises(ProviderError) as raised:
         AgenticLoop(server.model(price=PRICE), [note]).run("Note two things")
     state = raised.value.state
@@ -57,10 +57,10 @@ def test_l13_rejected_replies_count_even_when_the_run_fails(wire):
     assert {role: usage.requests for role, usage in state.usage_by_role.items()} == {"planner": 2, "critic": 1}
 
 
-def test_l13_a_subagent_counts_in_its_parents_usage_and_limit(wire):
+def test_l13_a_subagent_counts_in_its_parents_usage_and_limit(serve):
     def parent(**settings):
-        child = AgenticLoop(wire([Plan([], "7"), APPROVE]).model(), name="helper", description="Helps.")
-        return AgenticLoop(wire([Plan(['x = helper("Say 7")'], "x"), APPROVE]).model(), [child], **settings)
+        child = AgenticLoop(serve([Plan([], "7"), APPROVE]).model(), name="helper", description="Helps.")
+        return AgenticLoop(serve([Plan(['x = helper("Say 7")'], "x"), APPROVE]).model(), [child], **settings)
 
     assert parent().run("Delegate").state.usage.total_tokens == 440
     assert parent(limits=Limits(tokens=300)).run("Delegate").status == "limit"
@@ -75,15 +75,15 @@ def test_l13_a_subagent_counts_in_its_parents_usage_and_limit(wire):
         (Limits(tool_calls=1), [1]),
     ],
 )
-def test_a_limit_keeps_the_work_and_a_higher_one_carries_on(wire, limits, results):
-    loop = AgenticLoop(wire([PLAN, APPROVE]).model(price=PRICE), [note], limits=limits)
+def test_a_limit_keeps_the_work_and_a_higher_one_carries_on(serve, limits, results):
+    loop = AgenticLoop(serve([PLAN, APPROVE]).model(price=PRICE), [note], limits=limits)
     stopped = loop.run("Note two things")
     assert stopped.status == "limit" and "limit of" in stopped.final_answer
     assert [call.result for call in stopped.state.calls if call.outcome == "ok"] == results
     assert loop.resume(stopped.state, limits=Limits()).output == 2
 
 
-def test_a_limit_on_time_keeps_the_work(wire):
+def test_a_limit_on_time_keeps_the_work(serve):
     from toten.testing import ScriptedModel
 
     async def forever() -> None:
@@ -94,8 +94,8 @@ def test_a_limit_on_time_keeps_the_work(wire):
     assert (stopped.status, stopped.state.calls[0].result) == ("limit", 1)
 
 
-def test_a_cost_limit_with_no_known_price_is_an_error_at_the_start(wire):
-    server = wire([])
+def test_a_cost_limit_with_no_known_price_is_an_error_at_the_start(serve):
+    server = serve([])
     for model in (
         server.model(),
         server.model("unlisted", provider="openai"),
@@ -106,8 +106,8 @@ def test_a_cost_limit_with_no_known_price_is_an_error_at_the_start(wire):
     assert not server.requests
 
 
-def test_a_limit_is_not_passed_unseen_when_a_server_gives_no_counts(wire):
-    server = wire([completion(text_of(PLAN), usage=None)])
+def test_a_limit_is_not_passed_unseen_when_a_server_gives_no_counts(serve):
+    server = serve([completion(text_of(PLAN), usage=None)])
     stopped = AgenticLoop(server.model(), [note], limits=Limits(tokens=10**6)).run("Note two things")
     assert stopped.status == "limit" and "no count of tokens" in stopped.final_answer
     assert stopped.state.usage.total_tokens is None

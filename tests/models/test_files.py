@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.support.wire_server import Whole, error, reply_of, text_of
+from tests.support.chat_server import Whole, error, reply_of, text_of
 from toten import AgenticLoop, AgentLoopState, File, Message, Plan, ToolCall, UsageError, Verdict
 
 PNG = b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(3000)
@@ -39,11 +39,11 @@ def test_what_is_no_image_or_pdf_is_refused(source, why):
         File(source)
 
 
-def test_files_reach_planner_ask_and_critic_and_a_trace_holds_each_once(wire, tmp_path):
+def test_files_reach_planner_ask_and_critic_and_a_trace_holds_each_once(serve, tmp_path):
     def scan() -> File:
         return File(PDF, name="scan.pdf")
 
-    server = wire([Plan(["page = scan()", 'text = ask("Compare", page)'], "text"), "Alike.", Verdict("approve")])
+    server = serve([Plan(["page = scan()", 'text = ask("Compare", page)'], "text"), "Alike.", Verdict("approve")])
     result = AgenticLoop(server.model(), [scan]).run("Compare them", ["Mine:", File(PNG, name="mine.png")])
     assert result.output == "Alike."
     counts = [(text_of(body).count(encoded(PNG)), text_of(body).count(encoded(PDF))) for body in server.requests]
@@ -62,15 +62,15 @@ def test_files_reach_planner_ask_and_critic_and_a_trace_holds_each_once(wire, tm
         ("openai-responses", ["input_image", "input_file"]),
     ],
 )
-async def test_files_are_native_parts(wire, provider, kinds):
-    server = wire(lambda body: Whole({"output": []}) if "input" in body else "a")
+async def test_files_are_native_parts(serve, provider, kinds):
+    server = serve(lambda body: Whole({"output": []}) if "input" in body else "a")
     await reply_of(server.model(provider=provider), asking(File(PNG), File(PDF)))
     (message,) = server.requests[0].get("messages") or server.requests[0]["input"]
     assert [part["type"] for part in message["content"] if "text" not in part] == kinds
 
 
-async def test_a_tools_file_follows_all_the_results(wire):
-    server = wire(["a"])
+async def test_a_tools_file_follows_all_the_results(serve):
+    server = serve(["a"])
     calls = Message(role="assistant", content="", tool_calls=[ToolCall(id=each, name="f") for each in "12"])
     first = Message(role="tool", content="", tool_call_id="1", files=[File(PNG)])
     await reply_of(server.model(), calls, first, Message(role="tool", content="", tool_call_id="2"))
@@ -82,15 +82,15 @@ async def test_a_tools_file_follows_all_the_results(wire):
 @pytest.mark.parametrize(
     ("provider", "source"), [("anthropic", PDF), ("mlx", PNG), ("openai", "https://example.com/a.pdf")], ids=range(3)
 )
-async def test_a_file_that_the_provider_would_drop_is_refused_before_any_request(wire, provider, source):
-    server = wire([])
+async def test_a_file_that_the_provider_would_drop_is_refused_before_any_request(serve, provider, source):
+    server = serve([])
     with pytest.raises(UsageError, match=r"takes no.*mine"):
         await reply_of(server.model(provider=provider), asking(File(source, name="mine.pdf")))
     assert not server.requests
 
 
 @pytest.mark.parametrize("status", [400, 404, 500])
-async def test_a_model_that_takes_no_images_is_named_with_the_file(wire, status):
-    server = wire([error(status, "image input is not supported")])
+async def test_a_model_that_takes_no_images_is_named_with_the_file(serve, status):
+    server = serve([error(status, "image input is not supported")])
     with pytest.raises(UsageError, match=r"The model blind cannot take cat\.png"):
         await reply_of(server.model("blind"), asking(File(PNG, name="cat.png")))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wire_server import parts_of, reply_of
+from tests.support.chat_server import parts_of, reply_of
 from toten import File, Message, UsageError
 from toten.models.failures import ContextOverflowError
 from toten.models.named import as_model

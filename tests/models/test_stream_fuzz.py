@@ -1,12 +1,15 @@
 """Seeded damage to what a server streams, in both protocols."""
 
 import json
+import math
 import random
+from copy import deepcopy
 from itertools import pairwise
 
 import pytest
 
-from tests.support.wire_server import USAGE, Stream, Whole, call, chunk, parts_of
+from tests.support.chat_server import USAGE, Stream, Whole, call, chunk, parts_of
+from tests.support.fuzz import ODD_VALUES, places
 from toten import Delta, ProviderError, Reply, Retries
 
 TEXT, THOUGHT, ARGUMENTS = "Grüße, 世界 🌍\u2028", "Hm…", '{"a": "é"}'
@@ -36,23 +39,6 @@ EVENTS = {
         {"type": "response.completed", "response": RESPONSE},
     ],
 }
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    1.5,
-    10**400,
-    float("nan"),
-    float("inf"),
-    "",
-    "x",
-    "\ud800",
-    [],
-    [[]],
-    [None],
-    {},
-    {"a": 1},
-]
 ODD_BYTES = [b"", b"\n", b"\r", b"\n\n", b"data:", b": ping\n", b"[DONE]", b"\xff", b"\0", b'"', b"}", b"[" * 5000]
 
 protocols = pytest.mark.parametrize("provider", EVENTS)
@@ -68,18 +54,11 @@ def in_pieces(dice, content):
     return Stream([content[start:end] for start, end in pairwise(cuts)])
 
 
-def places(value):
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(inner, dict | list):
-            yield from places(inner)
-
-
 def damaged(dice, events):
-    events = json.loads(json.dumps(events))
+    events = deepcopy(events)
     for _ in range(dice.randrange(3)):
         holder, key = dice.choice(list(places(events)))
-        holder[key] = json.loads(json.dumps(dice.choice(ODD_VALUES)))
+        holder[key] = deepcopy(dice.choice([*ODD_VALUES, math.nan, math.inf]))
     if not dice.randrange(5):
         events.insert(dice.randrange(len(events)), dice.choice(events))
     if not dice.randrange(10):
@@ -92,9 +71,9 @@ def damaged(dice, events):
 
 
 @protocols
-async def test_a_stream_gives_the_same_reply_wherever_its_bytes_are_cut(wire, provider):
+async def test_a_stream_gives_the_same_reply_wherever_its_bytes_are_cut(serve, provider):
     dice = random.Random(0)
-    server = wire(lambda _: in_pieces(dice, encoded(EVENTS[provider], dice.choice([b"\n", b"\r\n", b"\r"]))))
+    server = serve(lambda _: in_pieces(dice, encoded(EVENTS[provider], dice.choice([b"\n", b"\r\n", b"\r"]))))
     model = server.model(provider=provider, retries=Retries(attempts=1))
     for _ in range(30):
         reply = (await parts_of(model))[-1]
@@ -104,8 +83,8 @@ async def test_a_stream_gives_the_same_reply_wherever_its_bytes_are_cut(wire, pr
 
 @protocols
 @pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 4000), marks=pytest.mark.slow)])
-async def test_a_damaged_stream_gives_a_reply_that_can_be_stored_or_a_provider_error(wire, provider, seeds):
-    server, outcomes = wire(lambda _: sent), set()
+async def test_a_damaged_stream_gives_a_reply_that_can_be_stored_or_a_provider_error(serve, provider, seeds):
+    server, outcomes = serve(lambda _: sent), set()
     model = server.model("gpt-4o", provider=provider, retries=Retries(attempts=1))
     for seed in seeds:
         sent = damaged(random.Random(seed), EVENTS[provider])

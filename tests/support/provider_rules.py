@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from tests.support.wire_server import USAGE, Stream, Whole, chunk, completion, error, text_of
+from tests.support.chat_server import USAGE, Stream, Whole, chunk, completion, error, text_of
 
 SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
 SEALED = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2VhbGVk"}

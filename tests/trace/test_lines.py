@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.fuzz import ODD_VALUES, places
 from tests.trace.samples.make import TERMS, make_loop
 from toten import AgenticLoop, AgentLoopState, Limits, Plan, Status, TotenError, TraceError, Verdict
 from toten.testing import ScriptedModel
@@ -135,35 +136,6 @@ def test_a_large_value_is_stored_once(tmp_path):
     steps = ["a = echo(text=text)", *["a = echo(text=a)"] * 10]
 
     assert size(tmp_path, steps, {"text": "x" * 1_000_000}) < 1_200_000
-
-
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    0,
-    2,
-    10**30,
-    1.5,
-    "",
-    "0",
-    "1/0",
-    "9/9",
-    "²",
-    "9" * 5000,
-    [],
-    [[]],
-    [["x"], 0],
-    {},
-    {"a": 1},
-]
-
-
-def places(data):
-    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-        yield data, key
-        if isinstance(value, dict | list):
-            yield from places(value)
 
 
 def damaged(dice, content):

@@ -1,1 +1,0 @@
-from tests.support.wire_server import wire_fixture  # noqa: F401
