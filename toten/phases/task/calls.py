@@ -1,24 +1,14 @@
-"""An open step's two ways out: calls through the gate, and its result."""
+"""An open step's calls, each through the gate."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
-from pydantic_core import from_json
-
-from toten.declared import Schema
-from toten.models.structured import TEXT, schema_form
-from toten.phases.ask import is_text
 from toten.phases.task.offer import Offer
-from toten.phases.task.turns import Finished
-from toten.tools.arguments import schema_validator
 from toten.tools.effects import Repeated
 from toten.tools.gate import CallFailed, Gate
-from toten.tools.shape import Shape
 from toten.tools.tool import Tool
 from toten.trace.events import CallFinished
-from toten.trace.values import Captured, as_text, capture
+from toten.trace.values import Captured
 
 AGAIN = "again"
 
@@ -33,7 +23,7 @@ class Calls:
         while self.finish in self.toolset.by_alias:
             self.finish += "_"
         self.settled = False
-        """Whether the record already goes past the turn that is being taken."""
+        """Whether the record already goes past the round that is being taken."""
         self._gate, self._address, self._sources = gate, address, sources
 
     def may_repeat(self, tool: Tool) -> bool:
@@ -59,46 +49,3 @@ class Calls:
         if tool is self.offer.finder:
             self.offer.add(result.json)
         return result
-
-
-class Wanted:
-    """The result that the step's consumer needs. An empty schema takes anything."""
-
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
-        self.shape = Shape(schema)
-        self.is_typed = bool(schema) and not is_text(schema)
-
-    def from_value(self, value: Any) -> Finished:
-        """The result that the model gave as a value. Raises `ValueError`, with what to mend."""
-        if not self.is_typed:
-            return Finished(as_text(capture(value).json) if self.schema else value)
-        try:
-            return Finished(self._validate(decoded(capture(value).json, self.shape)))
-        except ValueError as error:
-            raise ValueError(f"The result must be {self.shape.spell(documented=True)}: {error}") from None
-
-    def from_text(self, text: str, finish: str) -> Finished:
-        """The result that the model gave as a plain reply. Raises `ValueError`, with what to mend."""
-        if not self.is_typed:
-            return Finished(TEXT.read(text))
-        with suppress(ValueError):
-            return Finished(schema_form(self.schema, self._validate).read(text))
-        raise ValueError(f"Give the result by calling {finish}. It must be {self.shape.spell(documented=True)}.")
-
-    @cached_property
-    def _validate(self) -> Any:
-        return schema_validator(self.schema)
-
-
-def decoded(value: Any, shape: Shape) -> Any:
-    """The value, with JSON text read again wherever an object or a list is wanted and text is not."""
-    if isinstance(value, str) and not shape.may_be("string") and shape.may_be("array", "object"):
-        with suppress(ValueError):
-            inner = from_json(value, allow_inf_nan=False)
-            value = inner if isinstance(inner, list | dict) else value
-    if isinstance(value, list) and shape.item.kinds:
-        return [decoded(item, shape.item) for item in value]
-    if isinstance(value, dict) and shape.fields:
-        return {k: decoded(v, shape.fields[k]) if k in shape.fields else v for k, v in value.items()}
-    return value

@@ -13,9 +13,11 @@ from toten.files import File
 from toten.messages import Message, Reply
 from toten.models.structured import without_thoughts
 from toten.phases.task.actors import CodeActor
-from toten.phases.task.calls import Calls, Wanted
+from toten.phases.task.calls import Calls
+from toten.phases.task.dialect import Dialect
 from toten.phases.task.examples import CODE
-from toten.phases.task.turns import CUT_OFF, Dialect, Finished, Observation, Turn
+from toten.phases.task.rounds import Finished, Observation, Round
+from toten.phases.task.wanted import Wanted
 from toten.run.stops import Paused
 from toten.tools.function import as_tool, tool
 from toten.tools.gate import CallFailed, Lost
@@ -44,7 +46,7 @@ class Coding(Dialect):
     examples = CODE
 
     def __init__(self, calls: Calls, wanted: Wanted, actor: CodeActor, names: Mapping[str, Any]) -> None:
-        self.calls, self.wanted = calls, wanted
+        super().__init__(calls, wanted)
         self._address = ""
         self._made: list[Any] = []
         self._files: list[File] = []
@@ -68,17 +70,11 @@ class Coding(Dialect):
     async def aclose(self) -> None:
         await self._sandbox.aclose()
 
-    async def take(self, reply: Reply, address: str) -> Turn | Finished:
-        if reply.truncated:
-            return Turn.unusable(reply, CUT_OFF)
-        code = _code_in(without_thoughts(reply.text))
-        if code is None:
-            try:
-                return self.wanted.from_text(reply.text, self.calls.finish)
-            except ValueError as error:
-                return Turn.unusable(reply, str(error))
+    async def take(self, reply: Reply, address: str) -> Round | Finished:
+        if reply.truncated or (code := _code_in(without_thoughts(reply.text))) is None:
+            return self.without_calls(reply)
         if re.search(rf"^(def {self.calls.finish}\b|{self.calls.finish} *=[^=])", code, re.MULTILINE):
-            return Turn.unusable(reply, f"Nothing was run. {self.calls.finish} is given: call it, do not define it.")
+            return Round.unusable(reply, f"Nothing was run. {self.calls.finish} is given: call it, do not define it.")
         self._address, self._made, self._files = address, [], []
         try:
             ran = await self._sandbox.run(code)
@@ -93,7 +89,7 @@ class Coding(Dialect):
         said = Message(role="assistant", content=reply.text, opaque=reply.opaque)
         # A traceback names its piece of code by number, so only its last line can be the same twice.
         outcomes = [each.value.rpartition("\n")[2] if each.label == "Error: " else each.value for each in seen]
-        return Turn(said, seen, [code, self._made, outcomes])
+        return Round(said, seen, [code, self._made, outcomes])
 
     async def _call(self, called: Tool, /, *args: Any, **kwargs: Any) -> Any:
         by_position = dict(zip(called.parameter_names, args, strict=False))

@@ -11,8 +11,10 @@ from pydantic_core import from_json, to_json
 from toten.declared import with_definitions
 from toten.messages import Reply, ToolCall
 from toten.models.model import ToolSchema
-from toten.phases.task.calls import AGAIN, Calls, Wanted, decoded
-from toten.phases.task.turns import CUT_OFF, Dialect, Finished, Observation, Turn
+from toten.phases.task.calls import AGAIN, Calls
+from toten.phases.task.dialect import CUT_OFF, Dialect
+from toten.phases.task.rounds import Finished, Observation, Round
+from toten.phases.task.wanted import Wanted, decoded
 from toten.plan.evaluate import side_by_side
 from toten.plan.expressions import choices
 from toten.tools.gate import CallFailed
@@ -24,7 +26,7 @@ _AGAIN = {"type": "boolean", "description": "True to repeat, on purpose, a call 
 
 
 @dataclass(slots=True)
-class Asked:
+class AskedCall:
     """One call that a reply asks for, and then its result or its error."""
 
     name: str
@@ -48,7 +50,7 @@ class Native(Dialect):
     prompt = "task"
 
     def __init__(self, calls: Calls, wanted: Wanted) -> None:
-        self.calls, self.wanted = calls, wanted
+        super().__init__(calls, wanted)
         self._ids: set[str] = set()
 
     def tools(self) -> Sequence[ToolSchema]:
@@ -68,38 +70,30 @@ class Native(Dialect):
             parameters = {**parameters, "properties": {**parameters["properties"], AGAIN: _AGAIN}}
         return ToolSchema(alias, tool.description, parameters)
 
-    async def take(self, reply: Reply, address: str) -> Turn | Finished:
+    async def take(self, reply: Reply, address: str) -> Round | Finished:
         if not reply.tool_calls:
-            return self._without_calls(reply)
+            return self.without_calls(reply)
         batch = [self._read(call.name, call.arguments, reply.truncated) for call in reply.tool_calls]
         if finished := await self._carry_out(batch, address):
             return finished
         echoed = tuple(map(partial(self._echo, address), reply.tool_calls, batch))
         seen = [asked.observation(call_id=call.id) for call, asked in zip(echoed, batch, strict=True)]
-        return Turn(reply.as_message().model_copy(update={"tool_calls": echoed}), seen, work(batch))
+        return Round(reply.as_message().model_copy(update={"tool_calls": echoed}), seen, work(batch))
 
-    def _without_calls(self, reply: Reply) -> Turn | Finished:
-        if reply.truncated:
-            return Turn.unusable(reply, CUT_OFF)
-        try:
-            return self.wanted.from_text(reply.text, self.calls.finish)
-        except ValueError as error:
-            return Turn.unusable(reply, str(error))
-
-    def _echo(self, address: str, call: ToolCall, asked: Asked) -> ToolCall:
+    def _echo(self, address: str, call: ToolCall, asked: AskedCall) -> ToolCall:
         """A call as later requests repeat it: servers refuse ids that repeat, and arguments that are no object."""
         fresh = call.id if call.id and call.id not in self._ids else f"call_{address.replace('/', '_')[-24:]}"
         fresh += f"_{len(self._ids)}" * (fresh != call.id)
         self._ids.add(fresh)
         return call.model_copy(update={"id": fresh, "arguments": to_json(asked.arguments).decode()})
 
-    def _read(self, name: str, arguments: Any, truncated: bool = False) -> Asked:
+    def _read(self, name: str, arguments: Any, truncated: bool = False) -> AskedCall:
         if truncated:
-            return Asked(name, {}, CUT_OFF)
+            return AskedCall(name, {}, CUT_OFF)
         try:
-            asked = Asked(name, _object(arguments))
+            asked = AskedCall(name, _object(arguments))
         except ValueError as error:
-            return Asked(name, {}, f"The arguments are not a JSON object ({error}), so nothing was run.")
+            return AskedCall(name, {}, f"The arguments are not a JSON object ({error}), so nothing was run.")
         toolset = self.calls.toolset
         asked.tool = toolset.by_alias.get(name) or toolset.by_name.get(name)
         if asked.tool:
@@ -108,7 +102,7 @@ class Native(Dialect):
             asked.error = f'There is no tool "{name}"; {choices(name, toolset.by_alias, "tools")}.'
         return asked
 
-    async def _carry_out(self, batch: Sequence[Asked], address: str) -> Finished | None:
+    async def _carry_out(self, batch: Sequence[AskedCall], address: str) -> Finished | None:
         """Reads run side by side. An effect runs after everything before it, and not once any of that has failed."""
         if len(batch) == 1 and batch[0].name == self.calls.finish and not batch[0].error:
             return self._finish(batch[0])
@@ -126,7 +120,7 @@ class Native(Dialect):
                 failed = failed or bool(asked.error)
         return None
 
-    async def _make(self, address: str, asked: Asked) -> None:
+    async def _make(self, address: str, asked: AskedCall) -> None:
         if asked.error:
             return
         if asked.tool is None:
@@ -137,7 +131,7 @@ class Native(Dialect):
         except CallFailed as error:
             asked.error = str(error)
 
-    def _finish(self, asked: Asked) -> Finished | None:
+    def _finish(self, asked: AskedCall) -> Finished | None:
         given = asked.arguments
         # Models name the one argument as they like, or spread the fields of an object.
         boxed = len(given) == 1 and ("value" in given or given.keys().isdisjoint(self.wanted.shape.fields))
@@ -150,7 +144,7 @@ class Native(Dialect):
             return None
 
 
-def work(batch: Sequence[Asked]) -> Any:
+def work(batch: Sequence[AskedCall]) -> Any:
     return [[asked.name, asked.arguments, asked.outcome] for asked in batch]
 
 

@@ -9,7 +9,7 @@ from toten.models.structured import read_json
 from toten.phases.task.calls import AGAIN
 from toten.phases.task.examples import PROMPTED
 from toten.phases.task.native import Native, work
-from toten.phases.task.turns import CUT_OFF, Finished, Turn
+from toten.phases.task.rounds import Finished, Round
 from toten.tools.shape import BOOLEAN, TEXT, Shape
 from toten.tools.tool import Tool
 
@@ -55,20 +55,22 @@ class Prompted(Native):
             (required if name in tool.required else optional)[spelled] = tool.inputs.get(name, Shape())
         return _call_rule(alias, required, optional)
 
-    async def take(self, reply: Reply, address: str) -> Turn | Finished:
+    async def take(self, reply: Reply, address: str) -> Round | Finished:
         if reply.truncated:
-            return Turn.unusable(reply, CUT_OFF)
+            return self.without_calls(reply)
         try:
             written = read_json(re.sub(r"^\s*<tool_call>|</tool_call>\s*$", "", reply.text), _calls)
         except ValueError:
             if _LOOKS_LIKE_A_CALL.search(reply.text):
-                return Turn.unusable(reply, 'Nothing was run. Reply with valid JSON: {"name": ..., "arguments": {...}}')
-            return self._without_calls(reply)
+                return Round.unusable(
+                    reply, 'Nothing was run. Reply with valid JSON: {"name": ..., "arguments": {...}}'
+                )
+            return self.without_calls(reply)
         batch = [self._read(call["name"], call["arguments"]) for call in written]
         if finished := await self._carry_out(batch, address):
             return finished
         seen = [asked.observation(f"{asked.name[:64]} returned: ") for asked in batch]
-        return Turn(Message(role="assistant", content=reply.text, opaque=reply.opaque), seen, work(batch))
+        return Round(Message(role="assistant", content=reply.text, opaque=reply.opaque), seen, work(batch))
 
 
 def _calls(written: Any) -> list[dict[str, Any]]:

@@ -15,11 +15,13 @@ from toten.phases import briefing
 from toten.phases.ask import files_for
 from toten.phases.setup import Setup
 from toten.phases.task.actors import CodeActor
-from toten.phases.task.calls import Calls, Wanted
+from toten.phases.task.calls import Calls
+from toten.phases.task.dialect import Dialect
 from toten.phases.task.native import Native
 from toten.phases.task.offer import Offer
 from toten.phases.task.prompted import Prompted
-from toten.phases.task.turns import Dialect, Finished, Turn
+from toten.phases.task.rounds import Finished, Round
+from toten.phases.task.wanted import Wanted
 from toten.run.consult import Unusable, consult
 from toten.run.stops import Stopped
 from toten.tools.gate import Gate
@@ -33,17 +35,17 @@ _LEAST_ROOM = 200
 _WARNING = "You have done exactly this before, with the same result. Do something else, or give your result."
 
 _Opening = Callable[[int, str | None], list[Message]]
-"""The messages before the first turn, given the room for previews and the listing of tools."""
+"""The messages before the first round, given the room for previews and the listing of tools."""
 
 
 class OpenStep:
-    """One `task(...)`. Turn `n` asks the model at `address/actor/n`, and makes its calls beneath `address/n`."""
+    """One `task(...)`. Round `n` asks the model at `address/actor/n`, and makes its calls beneath `address/n`."""
 
     def __init__(self, setup: Setup, gate: Gate, address: str, sources: frozenset[str], schema: Schema) -> None:
         self.setup, self.run, self.address = setup, gate.run, address
         self.calls = Calls(gate, Offer(setup.toolset, setup.actor.profile), address, sources)
         self.wanted = Wanted(schema)
-        self._turns: list[Turn] = []
+        self._rounds: list[Round] = []
         self._repeats = _Repeats()
         self._room = self._older_room = setup.actor.profile.preview_chars
 
@@ -57,14 +59,14 @@ class OpenStep:
             for number in range(1, most + 1):
                 reply = await self._reply(f"{self.address}/actor/{number}", dialect, opening)
                 self.calls.settled = bool(self.run.journal.find(ModelReplied, f"{self.address}/actor/{number + 1}"))
-                turn = await dialect.take(reply, f"{self.address}/{number}")
-                if isinstance(turn, Finished):
-                    return turn.value
+                taken = await dialect.take(reply, f"{self.address}/{number}")
+                if isinstance(taken, Finished):
+                    return taken.value
                 self.calls.results_were_seen()
-                self._turns.append(turn)
-                if (repeats := self._repeats.count(turn.work)) > 1:
+                self._rounds.append(taken)
+                if (repeats := self._repeats.count(taken.work)) > 1:
                     raise Stopped(Status.STALLED, "The actor kept making the same calls with the same results.")
-                turn.warning = _WARNING if repeats else ""
+                taken.warning = _WARNING if repeats else ""
         if self.setup.planner is None:
             raise Stopped(Status.LIMIT, f"The actor reached its limit of {most:,} steps without a result.")
         raise Unusable(f"the task reached its limit of {most:,} steps without a result")
@@ -119,12 +121,12 @@ class OpenStep:
 
     async def _reply(self, address: str, dialect: Dialect, opening: _Opening) -> Reply:
         model, run = self.setup.actor, self.run
-        stuck = bool(self._turns and self._turns[-1].warning)
+        stuck = bool(self._rounds and self._rounds[-1].warning)
         while True:
             messages = [
                 *opening(self._room, dialect.listing()),
-                *(message for turn in self._turns[:-1] for message in turn.messages(self._older_room)),
-                *(message for turn in self._turns[-1:] for message in turn.messages(self._room)),
+                *(message for each in self._rounds[:-1] for message in each.messages(self._older_room)),
+                *(message for each in self._rounds[-1:] for message in each.messages(self._room)),
             ]
             size = sum(len(message.content) for message in messages)
             if size > model.profile.context_tokens * _CHARS_PER_TOKEN and self._shrink():
@@ -145,7 +147,7 @@ class OpenStep:
 
     def _shrink(self) -> bool:
         """Show less of older results, and only then less of the rest. False when there is nothing left to cut."""
-        if len(self._turns) > 1 and self._older_room > _LEAST_ROOM:
+        if len(self._rounds) > 1 and self._older_room > _LEAST_ROOM:
             self._older_room //= 4
         elif self._room > _LEAST_ROOM:
             self._room //= 4
@@ -163,7 +165,7 @@ class _Repeats:
         self._since_news: Counter[str] = Counter()
 
     def count(self, work: Any) -> int:
-        """How often this work has been repeated since a turn last did something new."""
+        """How often this work has been repeated since a round last did something new."""
         key = json.dumps(work, sort_keys=True)
         if key in self._seen:
             self._since_news[key] += 1

@@ -1,16 +1,12 @@
-"""One reply of an open step's model with what came of it, and the interface of a way to take such turns."""
+"""One reply of an open step's model with what came of it."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from toten.files import File
 from toten.messages import Message, Reply
-from toten.models.model import ToolSchema
 from toten.trace.preview import previews
-
-CUT_OFF = "The reply was cut off at the length limit, so nothing was run. Write a shorter one."
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +27,8 @@ class Finished:
 
 
 @dataclass(slots=True)
-class Turn:
-    """`work` is what was asked for and what it gave, in a form that is equal when a turn only repeats another."""
+class Round:
+    """`work` is what was asked for and what it gave, in a form that is equal when a round only repeats another."""
 
     said: Message
     observations: Sequence[Observation]
@@ -41,13 +37,13 @@ class Turn:
     _shown: tuple[int, list[Message]] | None = field(default=None, init=False)
 
     @staticmethod
-    def unusable(reply: Reply, complaint: str) -> "Turn":
-        """A turn in which nothing ran."""
+    def unusable(reply: Reply, complaint: str) -> "Round":
+        """A round in which nothing ran."""
         said = Message(role="assistant", content=reply.text or "(nothing)", opaque=reply.opaque)
-        return Turn(said, [Observation(complaint)], work=[reply.text, complaint])
+        return Round(said, [Observation(complaint)], work=[reply.text, complaint])
 
     def messages(self, room: int) -> list[Message]:
-        """The turn as the model reads it later, with its observations sharing the room."""
+        """The round as the model reads it later, with its observations sharing the room."""
         if self._shown is None or self._shown[0] != room:
             self._shown = room, [self.said, *self._answers(room)]
         return self._shown[1]
@@ -72,31 +68,3 @@ class Turn:
 def _is_short_text(value: Any, shown: str) -> bool:
     """Text that fits is shown without quotes and escapes, so that the model can copy from it."""
     return isinstance(value, str) and 0 < len(value) <= len(shown)
-
-
-class Dialect(ABC):
-    """How the model of one open step is told of its tools, and how its replies are carried out."""
-
-    prompt: str
-    """The name of the prompt that explains this way of working."""
-    examples: Sequence[str] = ()
-    """Exchanges to show a model whose profile asks for examples."""
-
-    def listing(self) -> str | None:
-        """The tools, where they go in the prompt."""
-        return None
-
-    def tools(self) -> Sequence[ToolSchema]:
-        """The tools, where they go in the request."""
-        return ()
-
-    def grammar(self, stuck: bool) -> str | None:
-        """GBNF for the next reply. `stuck` says that the last one only repeated an earlier one."""
-        return None
-
-    @abstractmethod
-    async def take(self, reply: Reply, address: str) -> Turn | Finished:
-        """Do what a reply asks, making its calls beneath the address."""
-
-    async def aclose(self) -> None:  # noqa: B027
-        """Let go of whatever the step held."""
