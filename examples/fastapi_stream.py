@@ -4,7 +4,8 @@ It needs `pip install fastapi uvicorn`. Then:
 
     curl -N localhost:8000/sessions/demo -H 'content-type: application/json' -d '{"message": "What is 17 * 19?"}'
 
-Whoever knows a session's id can join it, so in a real service derive the id from the signed-in user.
+Whoever knows a session's id can join it, so in a real service derive the id from the signed-in user. To keep
+sessions across a restart, give a file as the store.
 """
 
 import json
@@ -27,7 +28,7 @@ def multiply(a: float, b: float) -> float:
     return a * b
 
 
-def make_app(model, store="sessions.db"):
+def make_app(model, store=":memory:"):
     app, loop = FastAPI(), AgenticLoop(model, [multiply], store=store)
 
     async def server_sent_events(session_id, message):

@@ -1,11 +1,12 @@
 """A refund that waits for approval across a restart: run `python examples/refund.py [MODEL]` twice.
 
-The first run pauses and exits. The second finds it in refunds.db, in the current folder, and asks you.
+The first run pauses and exits. The second finds it in the command line's store, and asks you.
 """
 
 import sys
 
 from toten import AgenticLoop, Allow, Deny, RunFilter, Status, tool
+from toten.trace.stores import default_store_path
 
 TOTALS = {1042: 180.0}
 
@@ -24,8 +25,8 @@ def refund(order_id: int, amount: float) -> str:
 
 
 def main(model="local"):
-    loop = AgenticLoop(model, [get_order_total, refund], store="refunds.db")
-    if paused := loop.store.runs(RunFilter(status=Status.PAUSED, limit=1)):
+    loop = AgenticLoop(model, [get_order_total, refund], store=default_store_path(), correlation_id="refund-example")
+    if paused := loop.store.runs(RunFilter(status=Status.PAUSED, correlation_id="refund-example", limit=1)):
         state = loop.store.load(paused[0].run_id)
         decisions = {}
         for pending in state.pending:

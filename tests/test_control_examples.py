@@ -34,3 +34,4 @@ def test_a_refund_waits_across_a_restart(typed, replies, payments, capsys, tmp_p
     assert capsys.readouterr().out == "paused: The run waits for a person: refund needs approval.\n"
     run("refund.py", *replies)
     assert capsys.readouterr().out.count("Paying back 180.00") == payments
+    assert not list(tmp_path.iterdir())

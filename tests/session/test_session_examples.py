@@ -23,9 +23,10 @@ def test_a_memo_is_stored_in_one_turn_and_recalled_in_the_next(capsys):
     assert "flight" in model.requests[2].messages[1].content
 
 
-def test_the_fastapi_endpoint_streams_each_turn_of_a_stored_session(tmp_path):
+def test_the_fastapi_endpoint_streams_each_turn_of_a_stored_session(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     replies = [Plan(["p = multiply(17, 19)"], "p"), APPROVE, Plan([], "p + 1"), APPROVE, ProviderError("down")]
-    app = runpy.run_path(str(EXAMPLES / "fastapi_stream.py"))["make_app"](ScriptedModel(replies), tmp_path / "s.db")
+    app = runpy.run_path(str(EXAMPLES / "fastapi_stream.py"))["make_app"](ScriptedModel(replies))
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listening, httpx.Client(trust_env=False, timeout=30) as client:
         serving = threading.Thread(target=server.run, args=[[listening]], daemon=True)
@@ -44,6 +45,7 @@ def test_the_fastapi_endpoint_streams_each_turn_of_a_stored_session(tmp_path):
     assert [kind for kind, _ in first][:2] == ["plan_written", "step_finished"]
     assert (first[-1][1]["output"], second[-1][1]["output"]) == (323, 324)
     assert third[-1] == ("error", "down")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow
