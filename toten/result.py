@@ -11,6 +11,9 @@ from toten.types import Pending, Status, Usage
 
 Output = TypeVar("Output", default=Any, covariant=True)
 
+ENDED = (Status.APPROVED, Status.IMPOSSIBLE, Status.REFUSED, Status.STALLED)
+"""The outcomes that a resume would only repeat."""
+
 
 @dataclass(frozen=True)
 class AgentLoopResult(Generic[Output]):

@@ -6,7 +6,7 @@ it covers) for a compaction.
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from toten.errors import UsageError
@@ -16,7 +16,7 @@ from toten.phases.setup import Setup
 from toten.run.given import Binding
 from toten.run.run import Run
 from toten.session.compaction import tokens_in
-from toten.session.exchange import LOST, UNSET, Exchange
+from toten.session.past_turn import LOST, UNSET, PastTurn
 from toten.tools.gate import Lost
 from toten.tools.toolset import Toolset
 from toten.trace.plain import plain
@@ -32,8 +32,8 @@ class Transcript:
     def __init__(self, session_id: str, runs: Iterable[AgentLoopState] = ()) -> None:
         self.id = session_id
         self.runs: list[AgentLoopState] = []
-        self.turns: list[Exchange] = []
-        self.recent: list[Exchange] = []
+        self.turns: list[PastTurn] = []
+        self.recent: list[PastTurn] = []
         """The turns that no summary covers."""
         self.summary: tuple[Message, ...] = ()
         self._names: dict[str, Binding] = {}
@@ -63,7 +63,7 @@ class Transcript:
         if "turn" in labels:
             if at is not None:
                 self._drop_last()
-            self.turns.append(Exchange(state, live))
+            self.turns.append(PastTurn(state, live))
             self.recent.append(self.turns[-1])
         elif state.status is Status.APPROVED:
             self.recent = [turn for turn in self.recent if turn.number > labels["summarises"]]
@@ -82,7 +82,7 @@ class Transcript:
     def catch_up(self, store: Store) -> None:
         """Take in what other processes have added to the session."""
         if not self.runs:
-            for state in stored_runs(store, self.id):
+            for state in _stored_runs(store, self.id):
                 self.put(state)
             return
         for known in (self.last, self.runs[-1]):
@@ -100,9 +100,9 @@ class Transcript:
         place = self.runs[-1].started.labels["place"] + 1 if self.runs else 1
         return {"session": self.id, "place": place, **labels}
 
-    def history(self, turns: Iterable[Exchange]) -> tuple[Message, ...]:
+    def history(self, turns: Iterable[PastTurn]) -> tuple[Message, ...]:
         """What a model is shown of the summary and these turns."""
-        return (*self.summary, *(message for turn in turns for message in turn.messages))
+        return (*self.summary, *chain.from_iterable([turn.messages for turn in turns]))
 
     @property
     def tokens(self) -> int:
@@ -118,7 +118,7 @@ class Transcript:
         """Give the latest turn's run the history and the names of the turns before it."""
         self._fold(toolset, len(self.turns) - 1)
         self._forget(run.started.labels.get("forgets", ()))
-        run.history = self.history(self.recent[:-1])
+        run.history, run.session_runs = self.history(self.recent[:-1]), self.runs
         run.marks.vouch(event for turn in islice(self.turns, len(self.turns) - 1) for event in turn.record.events)
         lost = {name: Binding(_lost_value(run, name)) for name in self._lost}
         run.names = {**self._names, **lost, **run.names}
@@ -149,7 +149,7 @@ def _lost_value(run: Run, name: str) -> Any:
     return Lost(Pending(id=address, tool="earlier", arguments={}, reason="lost_value", message=message))
 
 
-def stored_runs(store: Store, session_id: str) -> list[AgentLoopState]:
+def _stored_runs(store: Store, session_id: str) -> list[AgentLoopState]:
     """A session's runs in order. A fork of a turn has that turn's labels, and is no part of the session."""
     states = (store.load(summary.run_id) for summary in store.runs(RunFilter(session_id=session_id)))
     own = [state for state in states if state.started.parent_run_id is None]
@@ -166,7 +166,7 @@ def recall(setup: Setup, run: Run, store: Store | None = None) -> None:
     if store is None and labels["turn"] > 1:
         raise UsageError("This run is a turn of a session; use session.resume(), or a loop with the session's store")
     transcript = Transcript(labels["session"])
-    for state in stored_runs(store, transcript.id) if store else ():
+    for state in _stored_runs(store, transcript.id) if store else ():
         theirs = state.started.labels
         if theirs.get("turn", theirs.get("summarises")) < labels["turn"]:
             transcript.put(state)

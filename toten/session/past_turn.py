@@ -29,7 +29,7 @@ UNSET = object()
 _MOST_LINES = 40
 
 
-class Exchange:
+class PastTurn:
     """`live` holds the run's own names, if it ran in this process."""
 
     def __init__(self, state: AgentLoopState, live: Mapping[str, Binding] | None = None) -> None:
