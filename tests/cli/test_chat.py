@@ -201,3 +201,20 @@ def test_from_a_pipe_each_line_is_a_turn_and_only_answers_reach_standard_output(
     assert (done.stdout, done.returncode) == ("7\n8\n", 4)
     assert "Turns: 1" in done.stderr and "amount = 7" in done.stderr and "\x1b" not in done.stderr
     assert flags.server.requests[2]["messages"][1]["content"].startswith("Seven\u2028please\n")
+
+
+@pytest.mark.slow
+def test_a_tool_that_a_chat_took_away_stays_away_when_its_turn_is_resumed(toten_command, flags):
+    arguments = flags(Plan(["p = pay(amount=1)"], None), Plan([], "p"))
+    assert toten_command("chat", *arguments, input="/tools -wait\nPay\n").returncode == 4
+    assert toten_command("resume", "--approve", "allow").stdout == "paid 1\n"
+    assert "Wait for a file" not in json.dumps(flags.server.requests)
+
+
+@pytest.mark.slow
+def test_a_reopened_chat_says_that_its_files_in_memory_are_gone(toten_command, flags):
+    plans = Plan(['s = shell("echo new > a")'], "1"), Plan(['s = shell("cat a")'], "s.stdout")
+    arguments = ["chat", *flags(*plans), "--tools", "shell", "--runtime", "memory", "--session", "s"]
+    assert toten_command(*arguments, input="Write\n").returncode == 0
+    again = toten_command(*arguments, input="Read\n")
+    assert (again.returncode, again.stdout, "those files are gone" in again.stderr) == (2, "", True)

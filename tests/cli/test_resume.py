@@ -10,6 +10,7 @@ import pytest
 from tests.support.chat_server import schema_name
 from toten import AgenticLoop, Limits, Plan, Verdict
 from toten.testing import ScriptedModel
+from toten.tools.runtimes import HostRuntime
 from toten.trace.stores import default_store_path, find_run, open_store
 
 TOOLS = """
@@ -134,6 +135,7 @@ def test_wrong_resumes_are_refused_and_change_nothing(shop):
         (["nope"], "no run nope"),
         (["--allow", "1/1"], "waiting: 1/2"),
         (["--allow", "1/2", "--deny", "1/2"], "two decisions"),
+        (["--allow", "1/2=9"], "takes only an id"),
         (["--result", "1/2"], "needs a value"),
         (["--edit", "1/2=5"], "as JSON"),
         (["--limit", "speed=5"], "no limit speed"),
@@ -173,3 +175,16 @@ def test_a_run_whose_files_ended_with_the_memory_runtime_is_not_resumed(shop):
     done = shop.resume("--approve", "allow")
     assert (done.returncode, done.stdout) == (2, "")
     assert "memory runtime" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_run_from_the_library_goes_on_only_in_its_own_runtime(shop, tmp_path):
+    model = ScriptedModel([Plan(['shell(command="touch ran")'], "1")])
+    AgenticLoop(model, ["shell"], runtime=HostRuntime(shop.folder), store=default_store_path()).run("Touch it.")
+    flags = ["--base-url", shop.server.url, "--model", "m", "--tools", "shell", "--approve", "allow"]
+
+    refused = shop.resume(*flags, "--allow", "1/1")
+    assert (refused.returncode, f"began in host:{shop.folder}" in refused.stderr) == (2, True), refused.stderr
+    shop.replies.append(Verdict("approve"))
+    assert shop.resume(*flags, "--runtime", "host", "--workspace", "shop").returncode == 0
+    assert list(tmp_path.rglob("ran")) == [shop.folder / "ran"]

@@ -232,3 +232,17 @@ def test_view_serves_a_saved_file_until_it_is_interrupted(tmp_path):
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+
+
+def test_a_page_that_replaces_a_public_file_is_private(store, tmp_path):
+    traces.revised(store)
+    (page := tmp_path / "run.html").touch(0o644)
+    trace("export", "--html", page)
+    assert sys.platform == "win32" or page.stat().st_mode & 0o077 == 0
+
+
+def test_export_spares_its_source_however_that_is_spelled(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    traces.revised(store).state.save(saved := tmp_path / "run.jsonl")
+    with pytest.raises(TotenError, match="is where the run is kept"):
+        invoke("export", saved, "--html", "~/run.jsonl")

@@ -10,6 +10,7 @@ from typing import Any
 from toten.cli.display import Display
 from toten.cli.options import Standing
 from toten.run.policy import Approver
+from toten.trace.terminal import visible
 from toten.types import Allow, Decision, Deny, Edit, Pending, Result
 
 _EDIT = re.compile(r"([^\s={]+)\s*=\s*(.*)", re.DOTALL)
@@ -38,24 +39,24 @@ def approver(answer: Standing | None, display: Display | None) -> Approver | Non
                 try:
                     return parse(pending, line)
                 except ValueError as error:
-                    print(_visible(str(error)), file=sys.stderr)
+                    print(visible(str(error)), file=sys.stderr)
         return None
 
     return ask
 
 
-def describe(pending: Pending) -> str:
+def what_waits(pending: Pending) -> str:
     """What waits, with every argument whole and nothing in it hidden from view."""
-    lines = [_visible(pending.message)]
+    lines = [visible(pending.message)]
     if pending.reason != "question":
         for name, value in pending.arguments.items():
-            lines += _argument(_visible(name), value)
-    return "\n".join([*lines, *(f"  Untrusted data from {_visible(origin)}" for origin in pending.untrusted)])
+            lines += _argument(visible(name), value)
+    return "\n".join([*lines, *(f"  Untrusted data from {visible(origin)}" for origin in pending.untrusted)])
 
 
 def render(pending: Pending) -> str:
     """What waits, and how to answer."""
-    return f"{describe(pending)}\n{_how(pending)}"
+    return f"{what_waits(pending)}\n{_how(pending)}"
 
 
 def parse(pending: Pending, line: str) -> Decision:
@@ -73,10 +74,14 @@ def parse(pending: Pending, line: str) -> Decision:
         case "e" | "edit", change if change:
             return Edit(pending.arguments | _changes(pending, change))
         case "r" | "result", value if value and pending.reason != "plan":
-            with suppress(ValueError):
-                return Result(json.loads(value))
-            return Result(value)
+            return Result(json_or_text(value))
     raise ValueError(_how(pending))
+
+
+def json_or_text(typed: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(typed)
+    return typed
 
 
 def _how(pending: Pending) -> str:
@@ -99,15 +104,10 @@ def _changes(pending: Pending, text: str) -> dict[str, Any]:
 
 def _argument(name: str, value: Any) -> list[str]:
     if isinstance(value, str) and "\n" in value:
-        return [f"  {name} =", *(f"    │ {_visible(line)}" for line in value.split("\n"))]
+        return [f"  {name} =", *(f"    │ {visible(line)}" for line in value.split("\n"))]
     if isinstance(value, list) and value and name == "steps":
-        return [f"  {name} =", *(f"    │ {_visible(str(step))}" for step in value)]
-    return [f"  {name} = {_visible(json.dumps(value, ensure_ascii=False))}"]
-
-
-def _visible(text: str) -> str:
-    """One line, with control, zero-width and other invisible characters spelled out."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+        return [f"  {name} =", *(f"    │ {visible(str(step))}" for step in value)]
+    return [f"  {name} = {visible(json.dumps(value, ensure_ascii=False))}"]
 
 
 def _read_line() -> str:

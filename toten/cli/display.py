@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from toten.cli.narration import Narration
-from toten.cli.terminal import one_line
 from toten.trace.events import Event
+from toten.trace.terminal import one_line
 
 HEARTBEAT_SECONDS = 10.0
 _DRAFT_LINES = 3
@@ -68,9 +68,10 @@ class Display:
             live.stop()
 
     def _now(self) -> Group:
-        draft = [line for line in self._narration.draft[-2000:].split("\n") if line.strip()][-_DRAFT_LINES:]
+        underway = self._narration.underway
+        draft = [line for line in underway.draft[-2000:].split("\n") if line.strip()][-_DRAFT_LINES:]
         width = self.console.width
-        lines = [*self._narration.now(), *(Text(f"  {one_line(line[4 - width :], width)}", "dim") for line in draft)]
+        lines = [*underway.lines(), *(Text(f"  {one_line(line[4 - width :], width)}", "dim") for line in draft)]
         for line in lines:
             line.truncate(width, overflow="ellipsis")
         return Group(*lines)
@@ -85,5 +86,5 @@ class Display:
     def _beat(self, over: threading.Event) -> None:
         while not over.wait(self._heartbeat / 4):
             quiet = time.monotonic() - self._written >= self._heartbeat
-            if quiet and not self._paused and (waiting := self._narration.waiting_for()):
+            if quiet and not self._paused and (waiting := self._narration.underway.waiting_for()):
                 self._write(Text(f"  … {'; '.join(waiting)}"))

@@ -45,7 +45,7 @@ def _import(path: Path) -> ModuleType:
     return module
 
 
-def tools_in(path: Path) -> list[ToolLike]:
+def _tools_in(path: Path) -> list[ToolLike]:
     """A file's `TOOLS` list, or else its public functions and `Tool`s."""
     module = load_module(path)
     if hasattr(module, "TOOLS"):
@@ -67,10 +67,14 @@ def _is_function(value: object) -> bool:
     return callable(value) and not inspect.isclass(value) and inspect.isfunction(inspect.unwrap(value))
 
 
+def tool_names(specs: Iterable[str]) -> list[str]:
+    """What `--tools` names: Python files, MCP files and built-in names. Commas may part several."""
+    names = (name.strip() for spec in specs for name in ([spec] if Path(spec).is_file() else spec.split(",")))
+    return [name for name in dict.fromkeys(names) if name]
+
+
 def load_tools(specs: Iterable[str]) -> list[ToolLike]:
-    """The tools that `--tools` names: Python files, MCP files and built-in names. Commas may part several."""
-    names = [name for spec in specs for name in ([spec] if Path(spec).is_file() else spec.split(","))]
-    return [each for name in dict.fromkeys(map(str.strip, names)) if name for each in _named(name)]
+    return [each for name in tool_names(specs) for each in _named(name)]
 
 
 def _named(name: str) -> list[ToolLike]:
@@ -78,4 +82,4 @@ def _named(name: str) -> list[ToolLike]:
         from toten.tools.mcp.config import mcp_tools
 
         return list(mcp_tools(name))
-    return builtin_tools(name) if name.isidentifier() else tools_in(Path(name))
+    return builtin_tools(name) if name.isidentifier() else _tools_in(Path(name))

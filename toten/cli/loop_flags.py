@@ -1,18 +1,19 @@
 """The flags that describe a loop. Every command that makes one takes them, and its runs record them."""
 
-import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
-from functools import wraps
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Any
 
 from typer import Option
 
 from toten.cli import options
 from toten.cli.choose_model import Choice, choice
+from toten.cli.loading import load_tools
 from toten.errors import UsageError
+from toten.loop import AgenticLoop
 from toten.run.limits import Limits
+from toten.run.policy import Trust
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +27,8 @@ class LoopFlags:
     instructions: Annotated[str, Option(help="Standing instructions for every phase.")] = ""
     max_iterations: Annotated[int, Option(min=1, help="How many plans to try.")] = 6
     limit: options.Limit = None
-    workspace: Annotated[
-        str | None, Option(metavar="DIR", help="The folder that file and shell tools work in. Default: this one.")
-    ] = None
-    runtime: Annotated[
-        str | None, Option(help="Where commands run: confined (default), host, host-unasked, memory or ssh://HOST.")
-    ] = None
+    workspace: options.Workspace = None
+    runtime: options.Runtime = None
     trust: Annotated[
         list[str] | None,
         Option(metavar="SOURCE", help="A host, URL, tool or server whose results you trust. May be repeated."),
@@ -40,34 +37,40 @@ class LoopFlags:
         list[str] | None, Option(metavar="TOOL", help="A tool that may act on untrusted data unasked. May be repeated.")
     ] = None
 
-    def settle(self, **more: Any) -> tuple[Choice, dict[str, Any]]:
-        """The model that the flags, the environment and the profile come to, and the settings for `make_loop`."""
-        chosen = choice(self.model, self.base_url, self.profile)
-        return chosen, vars(self) | chosen.flags | more
+    def choice(self) -> Choice:
+        """The model that the flags, the environment and the profile come to."""
+        return choice(self.model, self.base_url, self.profile)
+
+    def loop(self, chosen: Choice, **more: Any) -> AgenticLoop:
+        """The loop that the flags describe. `more` goes to `AgenticLoop` as it is."""
+        if self.runtime or self.workspace:
+            from toten.tools.runtimes.named import named_runtime  # most runs need none
+
+            more["runtime"] = named_runtime(self.runtime, self.workspace)
+        return AgenticLoop(
+            chosen.model(),
+            load_tools(self.tools or ()),
+            instructions=self.instructions,
+            max_iterations=self.max_iterations,
+            limits=limits_from(self.limit or ()),
+            trust=Trust(sources=self.trust or (), effects=self.trust_effect or ()),
+            **more,
+        )
+
+    def labels(self, chosen: Choice) -> dict[str, Any]:
+        """What a run records, so that `toten resume` can make its loop again."""
+        return {"command": {"folder": os.getcwd(), "flags": asdict(self) | chosen.flags}}
+
+    def settle(self) -> tuple[Choice, Any]:
+        return self.choice(), self
 
 
-def takes_loop_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command an option for each field of `LoopFlags`, and gather them into its parameter `flags`."""
-    shared = inspect.signature(LoopFlags).parameters
-
-    @wraps(command)
-    def spread(**given: Any) -> None:
-        flags = LoopFlags(**{name: given.pop(name) for name in shared})
-        command(flags=flags, **given)
-
-    parameters = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for own in inspect.signature(command).parameters.values()
-        for each in (shared.values() if own.name == "flags" else [own])
-    ]
-    vars(spread)["__signature__"] = inspect.Signature(parameters)
-    spread.__annotations__ = {each.name: each.annotation for each in parameters}
-    return spread
+def labels_for(flags: LoopFlags) -> dict[str, Any]:
+    return flags.labels(flags.choice())
 
 
-def labels_for(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """What a run records, so that `toten resume` can make its loop again."""
-    return {"command": {"folder": os.getcwd(), "settings": settings}}
+def takes_loop_flags(command: options.Command) -> options.Command:
+    return options.grouped(command, LoopFlags)
 
 
 def limits_from(flags: Iterable[str]) -> Limits:

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from toten.cli import options
-from toten.cli.loop_flags import LoopFlags, labels_for, takes_loop_flags
-from toten.cli.run import make_loop
+from toten.cli.approval import standing
+from toten.cli.loop_flags import LoopFlags, takes_loop_flags
 from toten.trace.stores import default_store_path
 
 _DESCRIPTION = "Carry out a goal: plan it, run the plan with tools, and check the answer."
@@ -27,7 +27,6 @@ def mcp(
     """Serve a loop as an MCP tool that takes a goal."""
     from toten.serving import serve_mcp
 
-    chosen, settings = flags.settle(approve=approve)
-    store_in = store or default_store_path()
-    loop = make_loop(settings, None, store_in, model=chosen.model(), name=name, description=description)
-    serve_mcp(loop, port=port, token=os.environ.get("TOTEN_MCP_TOKEN"), labels=labels_for(settings))
+    chosen, kept_in = flags.choice(), store or default_store_path()
+    loop = flags.loop(chosen, approve=standing(approve), store=kept_in, name=name, description=description)
+    serve_mcp(loop, port=port, token=os.environ.get("TOTEN_MCP_TOKEN"), labels=flags.labels(chosen))

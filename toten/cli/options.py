@@ -1,9 +1,35 @@
-"""Options that several commands share."""
+"""Options that several commands share, one by one and in groups."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
+
+Command = Callable[..., None]
+RUN_HELP = "A run's id or a prefix of it, a correlation id, a saved file, or last."
+
+
+def grouped(command: Command, group: type) -> Command:
+    """Give a command an option for each field of a dataclass, and gather them into its parameter of that type."""
+    own, shared = inspect.signature(command).parameters.values(), inspect.signature(group).parameters
+    [gathered] = (each for each in own if each.annotation is group)
+
+    @wraps(command)
+    def spread(**given: Any) -> None:
+        given[gathered.name] = group(**{name: given.pop(name) for name in shared})
+        command(**given)
+
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for mine in own
+        for each in (shared.values() if mine is gathered else [mine])
+    ]
+    vars(spread)["__signature__"] = inspect.Signature(parameters)
+    spread.__annotations__ = {each.name: each.annotation for each in parameters}
+    return spread
 
 
 class Standing(StrEnum):
@@ -13,6 +39,7 @@ class Standing(StrEnum):
     deny = "deny"
 
 
+Run = Annotated[str, Argument(help=RUN_HELP)]
 Tools = Annotated[
     list[str] | None,
     Option(
@@ -28,6 +55,12 @@ Profile = Annotated[str | None, Option("--profile", help="A profile from `toten 
 Limit = Annotated[
     list[str] | None,
     Option("--limit", metavar="NAME=NUMBER", help="A run's limit, such as cost=0.5 or seconds=60. May be repeated."),
+]
+Workspace = Annotated[
+    str | None, Option(metavar="DIR", help="The folder that file and shell tools work in. Default: this one.")
+]
+Runtime = Annotated[
+    str | None, Option(help="Where commands run: confined (default), host, host-unasked, memory or ssh://HOST.")
 ]
 Review = Annotated[bool, Option("--review", help="Ask before each plan starts.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

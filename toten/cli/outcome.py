@@ -9,18 +9,16 @@ from typing import Any, NoReturn
 import typer
 from pydantic_core import to_json
 
-from toten.cli.approval import describe
+from toten.cli.approval import what_waits
 from toten.cli.display import Display
 from toten.cli.exits import Exit, exit_for_status
-from toten.cli.terminal import printable
 from toten.errors import TotenError
-from toten.result import AgentLoopResult
+from toten.result import ENDED, AgentLoopResult
 from toten.run.blocking import block_on
 from toten.trace.events import RunFinished
 from toten.trace.state import AgentLoopState
+from toten.trace.terminal import printable, remark
 from toten.types import Status
-
-_CAN_GO_ON = (Status.PAUSED, Status.LIMIT, Status.MAX_ITERATIONS, Status.FAILED, Status.CANCELLED)
 
 
 def carry_out(
@@ -41,7 +39,7 @@ def carry_out(
                 print_json(state)
         if isinstance(error, TotenError):
             raise
-        print("Interrupted.", file=sys.stderr)
+        remark("Interrupted.")
         raise typer.Exit(Exit.INTERRUPTED) from None
     plan = result.state.iterations[-1].plan if dry_run and result.status is Status.PAUSED else None
     if as_json:
@@ -54,16 +52,16 @@ def carry_out(
     else:
         print(f"Not approved ({result.status}). {printable(result.final_answer)}")
         for pending in result.pending:
-            print(f"[{printable(pending.id)}] {describe(pending)}")
+            print(f"[{printable(pending.id)}] {what_waits(pending)}")
     _say_how_to_resume(result.state, store)
     raise typer.Exit(0 if plan else exit_for_status(result.status))
 
 
 def _say_how_to_resume(state: AgentLoopState, store: str | None) -> None:
-    if state.status in _CAN_GO_ON:
+    if state.status not in ENDED:
         # A URL may hold a password.
         where = "" if store is None else " --store URL" if "://" in store else f" --store {shlex.quote(store)}"
-        print(printable(f"Continue it with: toten resume {state.run_id}{where}"), file=sys.stderr)
+        remark(f"Continue it with: toten resume {state.run_id}{where}")
 
 
 def print_json(state: AgentLoopState) -> None:

@@ -81,3 +81,9 @@ async def test_ssh_names_a_missing_workspace_and_an_unknown_host(ssh_options, wo
     stranger = SSHRuntime("127.0.0.1", str(workspace), options=ssh_options | {"UserKnownHostsFile": "/dev/null"})
     with pytest.raises(UsageError, match="Host key verification failed"):
         await stranger.read("a")
+
+
+async def test_a_script_that_is_copied_into_memory_can_still_be_run(workspace):
+    (workspace / "check.sh").write_text("#!/bin/bash\necho passed\n")
+    (workspace / "check.sh").chmod(0o755)
+    assert (await MemoryRuntime.copy_of(workspace).run("./check.sh")).stdout == "passed\n"

@@ -2,12 +2,14 @@
 
 import asyncio
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from toten.cli import options
+from toten.cli.approval import standing
 from toten.cli.loop_flags import LoopFlags, takes_loop_flags
+from toten.trace.stores import default_store_path
 
 
 @takes_loop_flags
@@ -21,12 +23,16 @@ def chat(
     store: options.Store = None,
 ) -> None:
     """Hold a conversation. From a pipe, each line is a message."""
-    chosen, settings = flags.settle(approve=approve, review=review)
+    more: dict[str, Any] = {
+        "approve": standing(approve),
+        "store": store or default_store_path(),
+        "review_plans": review,
+    }
     if sys.stdin.isatty() and sys.stdout.isatty():
         from toten.cli.chat.screen import Screen
 
-        asyncio.run(Screen(settings, chosen, store, session).run())
+        asyncio.run(Screen(flags, session, **more).run())
     else:
         from toten.cli.chat.piped import Piped
 
-        raise typer.Exit(Piped(settings, chosen, store, session).run())
+        raise typer.Exit(Piped(flags, session, **more).run())

@@ -8,19 +8,19 @@ from typing import Any
 
 from rich.text import Text
 
-from toten.cli.choose_model import Choice, choice
+from toten.cli.choose_model import choice
 from toten.cli.loading import load_tools
-from toten.cli.loop_flags import labels_for
-from toten.cli.run import make_loop
-from toten.cli.terminal import one_line, printable
+from toten.cli.loop_flags import LoopFlags
 from toten.errors import UsageError
-from toten.run.policy import Approver
+from toten.result import ENDED
 from toten.session import Session
 from toten.session.compaction import GOAL
 from toten.tools.toolset import Tools
 from toten.trace import events as ev
+from toten.trace.figures import counted, dollars
 from toten.trace.store import RunFilter, RunSummary
-from toten.trace.stores import default_store_path, open_store
+from toten.trace.stores import StoreLike, open_store
+from toten.trace.terminal import one_line, printable
 from toten.types import Status
 
 _COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL)
@@ -32,14 +32,10 @@ _TURNS_RECAPPED = 3
 class Conversation(ABC):
     """A method named `do_x` is the command `/x`, and its docstring is its help: arguments, two spaces, purpose."""
 
-    def __init__(
-        self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None, approve: Approver | None
-    ) -> None:
-        self.settings, self._chosen = settings, chosen
-        self.store = open_store(store or default_store_path())
-        self.loop = make_loop(
-            settings, None, self.store, model=chosen.model(), on_event=self._on_event, approve=approve
-        )
+    def __init__(self, flags: LoopFlags, name: str | None, store: StoreLike, **more: Any) -> None:
+        self._flags, self._chosen = flags, flags.choice()
+        self.store = open_store(store)
+        self.loop = flags.loop(self._chosen, store=self.store, on_event=self._on_event, **more)
         self.session = self._session(self._find(name) if name == "last" else name)
         self.is_over = False
         self.compacting = False
@@ -93,7 +89,12 @@ class Conversation(ABC):
             raise UsageError(f"There is no command /{found[1]}; /help lists them")
 
     def _session(self, session_id: str | None) -> Session[Any]:
-        return Session(self.loop, session_id, labels=labels_for(self.settings))
+        return Session(self.loop, session_id, labels=self._flags.labels(self._chosen))
+
+    def _record(self, **changes: Any) -> None:
+        """Keep the flags that each turn records in step with the session's settings."""
+        self._flags = replace(self._flags, **changes)
+        self.session.labels = self._flags.labels(self._chosen)
 
     def recent_turns(self) -> list[RunSummary]:
         """The latest runs of the store's sessions, newest first, without their compactions."""
@@ -120,11 +121,10 @@ class Conversation(ABC):
     def greet(self) -> None:
         """Say which session this is, and where it stood."""
         session = self.session
-        tools = f"{len(session.tools)} tool{'s' * (len(session.tools) != 1)}"
-        about = f"{session.model.name} · {tools} · session {session.id}"
+        about = f"{session.model.name} · {counted(len(session.tools), 'tool')} · session {session.id}"
         self.say(Text.assemble(("toten", "bold"), (printable(f"  {about}"), "dim")))
         self._recap(_TURNS_RECAPPED)
-        if session.turns and session.turns[-1].status in (None, Status.PAUSED, Status.CANCELLED, Status.FAILED):
+        if session.turns and session.turns[-1].status not in ENDED:
             self.note("The last turn is unfinished. /continue takes it up again.", "yellow")
 
     def _recap(self, count: int) -> None:
@@ -148,7 +148,7 @@ class Conversation(ABC):
             old = self._chosen
             new = replace(old, name=name) if old.base_url else choice(name, None, old.profile_name, exact=True)
             self.session.model, self._chosen = new.model(), new
-            self.settings.update(new.flags)
+            self._record()
         self.note(f"Model: {self.session.model.name}")
 
     async def do_thinking(self, level: str) -> None:
@@ -165,7 +165,7 @@ class Conversation(ABC):
                 raise UsageError(f"There is no tool {spec[1:]}; /tools lists them")
         elif spec:
             self.session.tools = tools = Tools({**tools, **Tools(load_tools([spec]))})
-            self.settings["tools"] = [*(self.settings["tools"] or ()), spec]
+            self._record(tools=[*(self._flags.tools or ()), spec])
         for name, each in tools.items():
             self.say(Text.assemble((one_line(name), "cyan"), "  ", (one_line(each.description, 100), "dim")))
         if not tools:
@@ -174,17 +174,16 @@ class Conversation(ABC):
     async def do_instructions(self, text: str) -> None:
         """[TEXT]  Show or replace the standing instructions."""
         if text:
-            self.session.instructions = self.settings["instructions"] = text
+            self.session.instructions = text
+            self._record(instructions=text)
         self.note(f"Instructions: {self.session.instructions or 'none'}")
 
     async def do_usage(self, _: str) -> None:
         """Show what the session has used."""
         usage = self.session.usage
         tokens = "unknown" if usage.total_tokens is None else f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"
-        cost = "unknown" if usage.cost is None else f"${usage.cost:.4f}"
-        self.note(
-            f"Turns: {len(self.session.turns):,} · requests: {usage.requests:,} · tokens: {tokens} · cost: {cost}"
-        )
+        counts = f"Turns: {len(self.session.turns):,} · requests: {usage.requests:,}"
+        self.note(f"{counts} · tokens: {tokens} · cost: {dollars(usage.cost)}")
 
     async def do_compact(self, keep: str) -> None:
         """[N]  Summarise all but the last N turns."""

@@ -3,7 +3,7 @@
 from markdown_it import MarkdownIt
 from rich.markdown import Markdown
 
-from toten.cli.terminal import printable
+from toten.trace.terminal import printable
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _TAIL_CHARS = 4000

@@ -6,21 +6,21 @@ from typing import Any
 
 from rich.text import Text
 
-from toten.cli.approval import describe, standing
+from toten.cli.approval import what_waits
 from toten.cli.chat.conversation import Conversation
-from toten.cli.choose_model import Choice
 from toten.cli.display import Display
 from toten.cli.exits import Exit, exit_for_status
-from toten.cli.terminal import printable
+from toten.cli.loop_flags import LoopFlags
 from toten.errors import UsageError
 from toten.run.blocking import block_on
 from toten.trace import events as ev
+from toten.trace.terminal import printable
 
 
 class Piped(Conversation):
-    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None) -> None:
+    def __init__(self, flags: LoopFlags, name: str | None, **more: Any) -> None:
         self._display, self._out, self._exit = Display(), sys.stdout, Exit.APPROVED
-        super().__init__(settings, chosen, store, name, standing(settings["approve"]))
+        super().__init__(flags, name, **more)
 
     def run(self) -> Exit:
         """The exit code is that of the last turn that was not approved. A turn that pauses ends the chat."""
@@ -30,14 +30,12 @@ class Piped(Conversation):
                 line = raw.decode("utf-8-sig").strip()
             except UnicodeDecodeError:
                 raise UsageError(f"Line {number} of the input is not UTF-8; save it as UTF-8") from None
-            if "\0" in line:
-                raise UsageError(f"Line {number} of the input holds a NUL, as UTF-16 does; save it as UTF-8")
             if line:
                 self._carry_out(line)
             if self.is_over or self._exit is Exit.PAUSED:
                 break
         for pending in self.session.pending:
-            self.note(describe(pending))
+            self.note(what_waits(pending))
         return self._exit
 
     def _carry_out(self, line: str) -> None:

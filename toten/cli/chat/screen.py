@@ -19,11 +19,12 @@ from rich.text import Text
 from toten.cli import approval
 from toten.cli.chat.conversation import Conversation
 from toten.cli.chat.markdown import markdown, tail
-from toten.cli.choose_model import Choice
+from toten.cli.loop_flags import LoopFlags
 from toten.cli.narration import Narration
-from toten.cli.terminal import printable
 from toten.errors import TotenError, describe
+from toten.run.policy import Approver
 from toten.trace import events as ev
+from toten.trace.terminal import printable
 from toten.trace.values import as_text
 from toten.types import Decision, Pending
 
@@ -31,8 +32,8 @@ _FRAME_SECONDS = 0.1
 
 
 class Screen(Conversation):
-    def __init__(self, settings: dict[str, Any], chosen: Choice, store: str | None, name: str | None) -> None:
-        super().__init__(settings, chosen, store, name, approval.standing(settings["approve"]) or self._approve)
+    def __init__(self, flags: LoopFlags, name: str | None, approve: Approver | None, **more: Any) -> None:
+        super().__init__(flags, name, approve=approve or self._approve, **more)
         self._console = Console(force_terminal=True, highlight=False)
         self._narration = Narration(self.say, lambda: self._console.width)
         self._asking: tuple[Pending, asyncio.Future[Decision | None]] | None = None
@@ -85,8 +86,8 @@ class Screen(Conversation):
         """The live part, and the prompt's own mark."""
         if self._asking:
             return ANSI(self._ansi(Text("? ", "bold yellow"), end=""))
-        lines = [self._ansi(line, no_wrap=True, overflow="ellipsis") for line in self._narration.now()]
-        if draft := self._narration.draft:
+        lines = [self._ansi(line, no_wrap=True, overflow="ellipsis") for line in self._narration.underway.lines()]
+        if draft := self._narration.underway.draft:
             lines = ["\n", *self._draft(draft, self._console.width).splitlines(keepends=True), *lines]
         room = max(self._console.height - 4, 1)
         return ANSI("".join([*lines[-room:], self._ansi(Text("› ", "bold cyan"), end="")]))

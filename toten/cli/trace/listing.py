@@ -1,19 +1,40 @@
-"""Runs as rows."""
+"""`toten trace list`."""
 
 import re
 import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Annotated
 
 from pydantic_core import to_json
+from typer import Option
 
-from toten.cli.terminal import one_line
+from toten.cli import options
+from toten.cli.trace.selection import Filters, opened
 from toten.trace.figures import dollars, seconds
 from toten.trace.summary import UNFINISHED, RunSummary
+from toten.trace.terminal import one_line, remark
 
 _HEADINGS = ("RUN", "STARTED", "STATUS", "TIME", "TOKENS", "COST")
 _FIGURES_FROM = 3
+
+
+def list_runs(
+    filters: Filters,
+    limit: Annotated[int, Option("--limit", "-n", min=0, help="How many to list, or 0 for all.")] = 20,
+    store: options.Store = None,
+    as_json: Annotated[bool, Option("--json", help="Print a JSON object for each run, one a line.")] = False,
+) -> None:
+    """List runs, newest first."""
+    where = filters.where(limit=limit + 1 if limit else None)
+    with opened(store) as runs:
+        found = runs.runs(where)
+    (_print_json if as_json else print_table)(found[: limit or None])
+    if not found:
+        remark(f"No runs {'yet' if filters == Filters() else 'match'} in {runs}.")
+    elif limit and found[limit:]:
+        remark(f"These are the newest {limit:,}; --limit 0 lists all.")
 
 
 def print_table(runs: Sequence[RunSummary]) -> None:
@@ -29,7 +50,7 @@ def print_table(runs: Sequence[RunSummary]) -> None:
         print(*cells, one_line(goal, max(room, 20)), sep="  ")
 
 
-def print_json(runs: Sequence[RunSummary]) -> None:
+def _print_json(runs: Sequence[RunSummary]) -> None:
     names = [field.name for field in fields(RunSummary)]
     for run in runs:
         print(to_json({name: getattr(run, name) for name in names}, ensure_ascii=True).decode())

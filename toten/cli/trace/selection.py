@@ -1,38 +1,52 @@
-"""Which runs a command's options name."""
+"""Which store, and which of its runs, a command's options name."""
 
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
 
 from toten.errors import UsageError
-from toten.trace.store import RunFilter, RunSummary, Store
-from toten.trace.stores import find_run
-from toten.types import Status
+from toten.trace.state import AgentLoopState
+from toten.trace.store import RunFilter, Store
+from toten.trace.stores import default_store_path, open_store
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_MAY_GO_ON = (None, Status.PAUSED)
-
-Given = str | None
+_TIME = "a date such as 2027-01-31, a time such as 2027-01-31T09:30, or an age such as 90m, 12h, 30d or 2w."
 
 
-def run_filter(
-    status: Any, correlation_id: Given, session: Given, since: Given, until: Given, tool: Given, text: Given
-) -> RunFilter:
-    if "" in (correlation_id, session, tool, text):  # an unset shell variable must not match every run
-        raise UsageError("A filter is empty; give it a value, or leave it out")
-    return RunFilter(
-        status=status and status.lower().replace("-", "_"),
-        correlation_id=correlation_id,
-        session_id=session,
-        since=_moment(since),
-        until=_moment(until),
-        tool=tool,
-        text=text,
-    )
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    status: Annotated[str | None, Option(help="Runs with this status, or unfinished.")] = None
+    correlation_id: Annotated[str | None, Option(metavar="ID", help="Runs with this correlation id.")] = None
+    session: Annotated[str | None, Option(metavar="ID", help="The runs of this session.")] = None
+    since: Annotated[str | None, Option(metavar="TIME", help=f"Runs that began at or after {_TIME}")] = None
+    until: Annotated[
+        str | None, Option("--until", "--older-than", metavar="TIME", help="Runs that began before then.")
+    ] = None
+    tool: Annotated[str | None, Option(metavar="NAME", help="Runs that called this tool.")] = None
+    text: Annotated[str | None, Option(help="Runs with this in their goal or answer.")] = None
+
+    def where(self, limit: int | None = None, offset: int = 0) -> RunFilter:
+        if "" in vars(self).values():  # an unset shell variable must not match every run
+            raise UsageError("A filter is empty; give it a value, or leave it out")
+        status: Any = self.status and self.status.lower().replace("-", "_")
+        return RunFilter(
+            status=status,
+            correlation_id=self.correlation_id,
+            session_id=self.session,
+            since=_moment(self.since),
+            until=_moment(self.until),
+            tool=self.tool,
+            text=self.text,
+            limit=limit,
+            offset=offset,
+        )
 
 
-def _moment(text: Given) -> datetime | None:
+def _moment(text: str | None) -> datetime | None:
     if text is None:
         return None
     try:
@@ -43,23 +57,14 @@ def _moment(text: Given) -> datetime | None:
         raise UsageError(f"{text!r} is not a time; write 2027-01-31, 2027-01-31T09:30, or an age: 12h, 30d") from None
 
 
-def by_name(names: Iterable[str], store: Store) -> list[RunSummary]:
-    found = {}
-    for name in names:
-        run_id = find_run(name, store).run_id
-        if not (stored := [run for run in store.runs(RunFilter(id_prefix=run_id)) if run.run_id == run_id]):
-            raise UsageError(f"The run in {name} is not in {store}")
-        found[run_id] = stored[0]
-    return list(found.values())
+def opened(store: str | None) -> Store:
+    """A mistyped store would otherwise pass for an empty one."""
+    runs = open_store(store or default_store_path())
+    if store and not getattr(runs, "path", Path()).exists():
+        raise UsageError(f"There is no store at {runs}")
+    return runs
 
 
-def prunable(where: RunFilter, store: Store) -> tuple[list[RunSummary], int]:
-    """The runs that match and that nothing still needs, and how many others match."""
-    matching = store.runs(where)
-    over = {run.run_id: run for run in matching if where.status or run.status not in _MAY_GO_ON}
-    sessions = {run.session_id for run in over.values() if run.session_id}
-    # A session's later turns are built on the earlier ones.
-    runs = store.runs() if sessions else []
-    needed = {run.session_id for run in runs if run.session_id and not run.parent_run_id and run.run_id not in over}
-    doomed = [run for run in over.values() if run.parent_run_id or run.session_id not in needed]
-    return doomed, len(matching) - len(doomed)
+def is_stored(state: AgentLoopState, store: Store) -> bool:
+    """False for a run that came from a saved file."""
+    return bool(store.lines(state.run_id, len(state.events) - 1))

@@ -8,19 +8,18 @@ from pydantic_core import to_json
 from rich.console import Console
 from rich.text import Text
 
-from toten.cli.narration import Narration, highlighted
-from toten.cli.terminal import one_line, printable
+from toten.cli.underway import highlighted
 from toten.errors import UsageError
-from toten.trace.events import Event
-from toten.trace.figures import counted, spent
+from toten.trace.figures import spent
 from toten.trace.preview import preview
 from toten.trace.state import AgentLoopState
+from toten.trace.terminal import one_line, printable, short_arguments
 from toten.trace.viewer.changes import run_changes
 from toten.trace.viewer.node import RESULT, TONES, Node
 from toten.trace.viewer.outline import outline
 
-MOST_CALLS = 10
-MOST_STEPS = 40
+_MOST_CALLS = 10
+_MOST_STEPS = 40
 _MOST_ANSWER_CHARS = 2_000
 _LOOKS = {"good": ("✓", "green"), "bad": ("✗", "red"), "warn": ("!", "yellow"), "wait": ("‖", "magenta")}
 _LOOKS |= {"live": ("▸", "cyan"), "": ("·", "dim")}
@@ -55,21 +54,13 @@ def print_changes(a: AgentLoopState, b: AgentLoopState, prompts: bool) -> bool:
     changes = run_changes(before, after, prompts)
     sides = (("-", a, before), ("+", b, after))
     lines = [
-        Text(f"{sign * 3} {one_line(state.run_id)}  {_figures(root)}", _SIGNS[sign]) for sign, state, root in sides
+        Text(f"{sign * 3} {one_line(state.run_id)}  {root.state} · {root.figures}", _SIGNS[sign])
+        for sign, state, root in sides
     ]
     for sign, change in changes:
         lines += [Text(f"{sign} {line}", _SIGNS[sign]) for line in printable(change).split("\n")]
     _print(lines if changes else [*lines, Text("The two runs did the same.")])
     return bool(changes)
-
-
-def narrate(events: Iterable[Event]) -> None:
-    """Tell events on standard error as they come, as the run's own command does."""
-    console = Console(stderr=True, soft_wrap=True)
-    narration = Narration(console.print)
-    for event in events:
-        narration(event)
-    console.print()
 
 
 def _heading(state: AgentLoopState, root: Node) -> Iterator[Text]:
@@ -89,21 +80,13 @@ def _heading(state: AgentLoopState, root: Node) -> Iterator[Text]:
     yield Text(one_line(state.goal, 500), "bold")
     yield Text(one_line(" · ".join(about), 500), "dim")
     sign, colour = _look(root)
-    yield Text.assemble(
-        "\n", (f"{sign} {root.state}", f"bold {colour}"), (_figures(root).removeprefix(root.state), "dim")
-    )
+    yield Text.assemble("\n", (f"{sign} {root.state}", f"bold {colour}"), (f" · {root.figures}", "dim"))
     answer = root.text if state.status else "It is under way, or its process has died. --follow waits for the rest."
     if len(answer) > _MOST_ANSWER_CHARS:
         answer = f"{answer[:_MOST_ANSWER_CHARS]}… (--at run prints it all)"
     yield from (Text(f"  {line}") for line in printable(answer).split("\n"))
     yield from (Text(one_line(f"[{each.id}] {each.message}", 500), "magenta") for each in state.pending)
     yield from (Text(f"  Untrusted data from {one_line(origin)}", "yellow") for origin in root.untrusted)
-
-
-def _figures(root: Node) -> str:
-    iterations = sum(node.kind == "iteration" for node in root.children)
-    counts = [counted(iterations, "iteration"), counted(root.calls, "call")]
-    return " · ".join([root.state, *counts, *spent(root.seconds, root.usage)])
 
 
 class _Tree:
@@ -138,9 +121,9 @@ class _Tree:
 
 def _chosen(parent: Node) -> list[Node]:
     """The first few children, and the first few of the others that went wrong or sum the work up."""
-    most = MOST_STEPS if parent.kind == "iteration" else MOST_CALLS
+    most = _MOST_STEPS if parent.kind == "iteration" else _MOST_CALLS
     later = parent.children[most:]
-    failed = set([node for node in later if node.error or node.state in ("paused", "running")][:MOST_CALLS])
+    failed = set([node for node in later if node.error or node.state in ("paused", "running")][:_MOST_CALLS])
     ending = [node for node in later if node in failed or node.kind in ("answer", "verdict") or node is later[-1]]
     return parent.children[:most] + ending
 
@@ -162,7 +145,7 @@ def _title(node: Node) -> Text:
 
 def _details(node: Node, room: int) -> Iterator[Text]:
     if node.uses and node.arguments:  # the step's source has only their names
-        yield Text(f"← {one_line(node.given, 300)}", "dim")
+        yield Text(f"← {one_line(short_arguments(node.arguments), 300)}", "dim")
     if node.error is not None:
         yield from _wrapped(node.error, "red", room)
     elif RESULT in node.values and node.kind != "iteration":

@@ -1,10 +1,12 @@
 """One HTTP request, with a bounded reply. Redirects are the caller's to follow."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+from pydantic_core import from_json
 from yarl import URL
 
 MAX_DOWNLOAD_BYTES = 20 * 2**20
@@ -29,21 +31,28 @@ class Response:
     def location(self) -> URL | None:
         """Where a redirect leads."""
         target = self.headers.get("Location") if self.status in (301, 302, 303, 307, 308) else None
-        return self.url.join(URL(target, encoded=is_encoded(target))) if target else None
+        return self.url.join(URL(target, encoded=_is_encoded(target))) if target else None
+
+    def json(self) -> Any:
+        """The body of a successful reply in JSON. Raises `RequestFailed` for any other."""
+        if self.status == 200 and self.media_type == "application/json":
+            with suppress(ValueError):
+                return from_json(self.body)
+        raise self.failure(self.url.host)
 
     def failure(self, who: object, said: str | None = None) -> RequestFailed:
         said = " ".join((self.body[:2000].decode(errors="replace") if said is None else said[:2000]).split())
         return RequestFailed(f"{who} answered {self.status} {self.reason}{said and ': '}{said[:500]}")
 
 
-def is_encoded(url: str) -> bool:
+def _is_encoded(url: str) -> bool:
     """Whether a URL can be sent as it is. Encoding it afresh would break a signed one."""
     return url.isascii() and url.isprintable() and " " not in url
 
 
 def web_url(text: str) -> URL:
     """An http or https URL. Raises `ValueError` on anything else."""
-    url = URL(text := text.strip(), encoded=is_encoded(text))
+    url = URL(text := text.strip(), encoded=_is_encoded(text))
     if url.scheme not in ("http", "https") or not url.raw_host or url.port == 0:
         raise ValueError(f"{text[:200]!r} is not a web address; it must begin with https:// or http://")
     return url

@@ -11,7 +11,7 @@ from toten.run.context import RunContext
 from toten.tools.builtin.deadline import Seconds, allowed
 from toten.tools.builtin.evaluated import MEMORY_BYTES, SECONDS, CodeFailed, Evaluated
 from toten.tools.function import tool
-from toten.tools.runtimes.output import MAX_BYTES, Output
+from toten.tools.runtimes.output import MAX_BYTES, HeadAndTail
 from toten.tools.runtimes.process import execute
 from toten.trace.values import capture
 
@@ -31,7 +31,7 @@ async def javascript(
     seconds = allowed(timeout, ctx)
     job = {"code": code, "variables": json.dumps(capture(variables or {}).json), "seconds": seconds}
     stdin = json.dumps(job | {"memory": MEMORY_BYTES, "packages": _PACKAGES}).encode()
-    answer, printed = Output(kept=2 * MAX_BYTES), Output(most=_MAX_PRINTED_BYTES)
+    answer, printed = HeadAndTail(kept=2 * MAX_BYTES), HeadAndTail(most=_MAX_PRINTED_BYTES)
     match await execute(_WORKER, answer, printed, stdin=stdin, timeout=seconds):
         case 0:
             outcome = json.loads(str(answer))

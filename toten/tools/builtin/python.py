@@ -9,7 +9,7 @@ from toten.tools.builtin.deadline import Seconds, allowed
 from toten.tools.builtin.evaluated import MEMORY_BYTES, SECONDS, CodeFailed, Evaluated
 from toten.tools.function import tool
 from toten.tools.monty import Sandbox
-from toten.tools.runtimes.output import Output
+from toten.tools.runtimes.output import HeadAndTail
 from toten.trace.values import capture
 
 if find_spec("pydantic_monty") is None:
@@ -24,7 +24,7 @@ async def python(
     names = capture(variables or {}).json
     async with Sandbox(names=names, seconds=allowed(timeout, ctx), memory=MEMORY_BYTES) as sandbox:
         ran = await sandbox.run(code)
-    printed = Output()
+    printed = HeadAndTail()
     printed(ran.printed.encode())
     if ran.error is not None:
         raise CodeFailed(ran.error, str(printed))

@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 import aiohttp
 from pydantic import Field
-from pydantic_core import from_json
 
 from toten.errors import UsageError, describe, missing_extra
 from toten.run.context import RunContext
@@ -39,7 +38,7 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Transcription:
     """The times of `segments` are in seconds."""
 
     text: str
@@ -56,7 +55,7 @@ def transcribe_tool(
     protect_key(api_key)
 
     @tool(read_only=True, timeout=timeout)
-    async def transcribe(path: str, language: Language | None = None, *, ctx: RunContext) -> Transcript:
+    async def transcribe(path: str, language: Language | None = None, *, ctx: RunContext) -> Transcription:
         """Turn the speech in an audio or video file in the workspace into text. language is a code such as "en"."""
         audio = await ctx.runtime.read(path, size=MAX_AUDIO_BYTES + 1)
         if not 0 < len(audio) <= MAX_AUDIO_BYTES:
@@ -65,7 +64,9 @@ def transcribe_tool(
             return await _remotely(base_url, api_key, model or "whisper-1", path, audio, language)
         abandoned = threading.Event()
         try:
-            transcript: Transcript = await in_thread(lambda: _here(model or "small", path, audio, language, abandoned))
+            transcript: Transcription = await in_thread(
+                lambda: _here(model or "small", path, audio, language, abandoned)
+            )
         finally:
             abandoned.set()
         return transcript
@@ -73,7 +74,9 @@ def transcribe_tool(
     return transcribe
 
 
-async def _remotely(url: str, key: str | None, model: str, path: str, audio: bytes, language: str | None) -> Transcript:
+async def _remotely(
+    url: str, key: str | None, model: str, path: str, audio: bytes, language: str | None
+) -> Transcription:
     # Only Whisper models give times, and the others refuse a request for them.
     form = aiohttp.FormData({"model": model, "response_format": "verbose_json" if "whisper" in model else "json"})
     if language:
@@ -82,16 +85,14 @@ async def _remotely(url: str, key: str | None, model: str, path: str, audio: byt
     base = web_url(url)
     address = (base / "audio/transcriptions").with_query(base.query)
     response = await request("POST", address, data=form, headers={"Authorization": f"Bearer {key}"} if key else None)
-    if response.status != 200 or response.media_type != "application/json":
-        raise response.failure(address.host)
-    reply = from_json(response.body)
+    reply = response.json()
     if not isinstance(reply, dict) or not isinstance(reply.get("text"), str):
         raise response.failure(address.host)
     segments = [Segment(each["start"], each["end"], each["text"].strip()) for each in reply.get("segments") or ()]
-    return Transcript(reply["text"].strip(), reply.get("language") or language, segments)
+    return Transcription(reply["text"].strip(), reply.get("language") or language, segments)
 
 
-def _here(model: str, path: str, audio: bytes, language: str | None, abandoned: threading.Event) -> Transcript:
+def _here(model: str, path: str, audio: bytes, language: str | None, abandoned: threading.Event) -> Transcription:
     _verify(path, audio)
     with _one_at_a_time:  # each takes every core
         if abandoned.is_set():
@@ -102,7 +103,7 @@ def _here(model: str, path: str, audio: bytes, language: str | None, abandoned: 
         segments = [Segment(round(each.start, 2), round(each.end, 2), each.text) for each in wanted]
     text = "".join(each.text for each in segments).strip()
     trimmed = [Segment(each.start, each.end, each.text.strip()) for each in segments]
-    return Transcript(text, about.language if text else None, trimmed)
+    return Transcription(text, about.language if text else None, trimmed)
 
 
 def _verify(path: str, audio: bytes) -> None:

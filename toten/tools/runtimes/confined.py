@@ -15,7 +15,7 @@ from toten.errors import UsageError
 from toten.run.runtime import Completed, Stop, Unavailable
 from toten.run.threads import in_thread
 from toten.tools.runtimes.folder import FolderRuntime
-from toten.tools.runtimes.process import capture
+from toten.tools.runtimes.process import run_to_end
 
 _ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
@@ -74,7 +74,7 @@ class ConfinedRuntime(FolderRuntime):
         kilobytes = self.memory // 1024
         limited = f'ulimit -c 0 -d {kilobytes} -f {kilobytes} 2>/dev/null; exec bash -c -- "$0"'
         program += ["--remount-ro", "/dev", "--remount-ro", "/", "/bin/bash", "-c", limited, command]
-        return await capture(program, timeout=timeout, watch=self._watch, env=self._env)
+        return await run_to_end(program, timeout=timeout, watch=self._watch, env=self._env)
 
     def _software(self) -> list[Path]:
         """The system's programs and those on the PATH, with what they need in order to run."""

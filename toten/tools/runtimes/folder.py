@@ -12,7 +12,7 @@ from toten.errors import UsageError
 from toten.run.runtime import Entry, Runtime, Sink
 from toten.run.threads import in_thread
 from toten.tools.runtimes import ripgrep
-from toten.tools.runtimes.output import Output
+from toten.tools.runtimes.output import HeadAndTail
 from toten.tools.runtimes.process import execute
 
 
@@ -43,7 +43,7 @@ class FolderRuntime(Runtime):
         return any(map(real.is_relative_to, self._own_python)) or await super().protects(path)
 
     async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
-        stderr, env = Output(), {"PATH": os.pathsep.join(self._outside_path) or os.defpath}
+        stderr, env = HeadAndTail(), {"PATH": os.pathsep.join(self._outside_path) or os.defpath}
         ending = await execute(ripgrep.program(arguments, ignore), sink, stderr, cwd=str(self.workspace), env=env)
         return ripgrep.ran(ending, stderr)
 

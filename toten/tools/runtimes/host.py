@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from toten.run.runtime import Completed
 from toten.tools.runtimes.folder import FolderRuntime
-from toten.tools.runtimes.process import capture, supervised
+from toten.tools.runtimes.process import run_to_end, supervised
 
 _SECRET = re.compile(r"(^|_)(API)?KEY(_|$)|TOKEN(_|$)|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
@@ -34,4 +34,4 @@ class HostRuntime(FolderRuntime):
 
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
         env = {name: value for name, value in os.environ.items() if not _SECRET.search(name)} | self._env
-        return await capture(supervised(command), timeout=timeout, lifeline=True, cwd=str(self.workspace), env=env)
+        return await run_to_end(supervised(command), timeout=timeout, lifeline=True, cwd=str(self.workspace), env=env)

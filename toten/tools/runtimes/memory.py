@@ -5,6 +5,7 @@ import errno
 import os
 import posixpath
 import secrets
+import stat
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, Self
 from toten.errors import UsageError, missing_extra
 from toten.run.identity import MEMORY
 from toten.run.runtime import Completed, Entry, Runtime, Stop
-from toten.tools.runtimes.output import Output, completed
+from toten.tools.runtimes.output import HeadAndTail, completed
 
 _ROOT = "/workspace"
 _MAX_BYTES = 256 * 2**20
@@ -55,17 +56,21 @@ class MemoryRuntime(Runtime):
     @classmethod
     def copy_of(cls, folder: str | os.PathLike[str], *, memory: int = _MAX_BYTES) -> Self:
         """Starts with a folder's files, less `.git` and symbolic links. Nothing is ever written back."""
-        if not os.path.isdir(folder):
+        if not os.path.isdir(folder := os.path.expanduser(folder)):
             raise UsageError(f"The workspace {folder} is not a folder")
-        files, room = {}, memory
+        copy, room = cls(memory=memory), memory
         for parent, folders, names in os.walk(folder):
             folders[:] = [name for name in folders if name != ".git"]
             for path in (Path(parent, name) for name in names):
-                if path.is_file() and not path.is_symlink():
-                    if (room := room - path.stat().st_size) < 0:
+                if stat.S_ISREG((found := path.lstat()).st_mode):
+                    if (room := room - found.st_size) < 0:
                         raise UsageError(f"{folder} is larger than the memory runtime's {memory:,} bytes")
-                    files[path.relative_to(folder).as_posix()] = path.read_bytes()
-        return cls(files, memory=memory)
+                    try:
+                        copy._store(inner := path.relative_to(folder).as_posix(), path.read_bytes())
+                    except OSError as error:
+                        raise UsageError(f"Cannot copy {folder} into the memory runtime: {error}") from None
+                    copy._files.chmod(f"{_ROOT}/{inner}", found.st_mode & 0o777)
+        return copy
 
     @property
     def identity(self) -> str:
@@ -75,10 +80,10 @@ class MemoryRuntime(Runtime):
         self._changed = True  # any command may write
         shell = self._bashkit.Bash(cwd=_ROOT, timeout_seconds=timeout, **_NO_COUNTING)
         shell.mount("/", self._files)
-        stdout, stderr = Output(most=_MAX_OUTPUT_BYTES), Output(most=_MAX_OUTPUT_BYTES)
+        stdout, stderr = HeadAndTail(most=_MAX_OUTPUT_BYTES), HeadAndTail(most=_MAX_OUTPUT_BYTES)
         stops: list[Stop] = []
 
-        def sink(output: Output) -> Callable[[bytes], Awaitable[None]]:
+        def sink(output: HeadAndTail) -> Callable[[bytes], Awaitable[None]]:
             async def take(data: bytes) -> None:
                 if not output(data):
                     stops.append("output")

@@ -19,10 +19,10 @@ def default_runtime(workspace: str | os.PathLike[str] | None = None) -> Runtime:
     return _safest(_folder(workspace), os.environ.get("PATH"))
 
 
-def named_runtime(name: str | None, workspace: str | None) -> Runtime | None:
-    """The runtime for the command line's two options. With neither, the default is left until a tool needs it."""
+def named_runtime(name: str | None, workspace: str | None) -> Runtime:
+    """The runtime for the command line's two options."""
     if name is None:
-        return None if workspace is None else default_runtime(workspace)
+        return default_runtime(workspace)
     match name.split("://", 1):
         case ["confined"]:
             return ConfinedRuntime(_folder(workspace))

@@ -1,4 +1,4 @@
-"""Keeps the head and the tail of output that may never end."""
+"""Sinks for a program's output."""
 
 from toten.run.runtime import Completed, Stop
 
@@ -6,7 +6,15 @@ KEPT_BYTES = 30_000
 MAX_BYTES = 64 * 2**20
 
 
-class Output:
+class Whole(bytearray):
+    """A `Sink` that keeps everything."""
+
+    def __call__(self, data: bytes) -> bool:
+        self.extend(data)
+        return True
+
+
+class HeadAndTail:
     """A `Sink` that keeps `kept` bytes, half from each end, and wants no more after `most`."""
 
     def __init__(self, kept: int = KEPT_BYTES, most: int = MAX_BYTES) -> None:
@@ -27,7 +35,7 @@ class Output:
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
-def completed(ending: int | Stop, stdout: Output, stderr: Output) -> Completed:
+def completed(ending: int | Stop, stdout: HeadAndTail, stderr: HeadAndTail) -> Completed:
     if isinstance(ending, int):
         return Completed(ending, str(stdout), str(stderr))
     return Completed(None, str(stdout), str(stderr), ending)

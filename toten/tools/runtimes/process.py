@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from toten.run.runtime import Completed, Sink, Stop
-from toten.tools.runtimes.output import Output, completed
+from toten.tools.runtimes.output import HeadAndTail, completed
 
 _GRACE_SECONDS = 2
 
@@ -90,9 +90,9 @@ async def execute(
     return ending
 
 
-async def capture(program: Sequence[str], **options: Any) -> Completed:
+async def run_to_end(program: Sequence[str], **options: Any) -> Completed:
     """`execute`, keeping the head and the tail of the output."""
-    stdout, stderr = Output(), Output()
+    stdout, stderr = HeadAndTail(), HeadAndTail()
     return completed(await execute(program, stdout, stderr, **options), stdout, stderr)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from toten.errors import UsageError
 from toten.run.runtime import Completed, Entry, Runtime, Sink, Stop, Unavailable
 from toten.tools.runtimes import ripgrep
-from toten.tools.runtimes.output import Output, completed
+from toten.tools.runtimes.output import HeadAndTail, Whole, completed
 from toten.tools.runtimes.process import execute, supervised
 
 _SSH_FAILED, _NO_WORKSPACE = 255, 254
@@ -80,14 +80,14 @@ class SSHRuntime(Runtime):
         self._disconnect()
 
     async def run(self, command: str, *, timeout: float = 120, unlock: bool = False) -> Completed:
-        stdout, stderr = Output(), Output()
+        stdout, stderr = HeadAndTail(), HeadAndTail()
         ending = await self._execute(supervised(command), stdout, stderr, timeout=timeout, lifeline=True)
         if ending in (_SSH_FAILED, _NO_WORKSPACE):  # the command may have chosen that code itself
             await self._script("true", ".")
         return completed(ending, stdout, stderr)
 
     async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
-        stderr = Output()
+        stderr = HeadAndTail()
         ending = await self._execute(ripgrep.program(arguments, ignore), sink, stderr)
         self._require_connection(ending, stderr)
         return ripgrep.ran(ending, stderr)
@@ -107,13 +107,8 @@ class SSHRuntime(Runtime):
         return [Entry(each[1:], each[0] == "d") for each in found if each]
 
     async def _script(self, script: str, path: str, *more: object, stdin: bytes = b"") -> bytes:
-        data, stderr = bytearray(), Output()
-
-        def keep(piece: bytes) -> bool:
-            data.extend(piece)
-            return True
-
-        ending = await self._execute(["sh", "-c", script, "sh", path, *map(str, more)], keep, stderr, stdin=stdin)
+        data, stderr = Whole(), HeadAndTail()
+        ending = await self._execute(["sh", "-c", script, "sh", path, *map(str, more)], data, stderr, stdin=stdin)
         self._require_connection(ending, stderr)
         if isinstance(ending, int) and 100 < ending < 126:
             raise OSError(ending - 100, os.strerror(ending - 100), path.removeprefix("./"))
@@ -126,7 +121,7 @@ class SSHRuntime(Runtime):
         line = f"cd -- {shlex.quote(folder)} || exit {_NO_WORKSPACE}; exec {shlex.join(program)}"
         return await execute([*self._ssh, "--", self.destination, line], stdout, stderr, **options)
 
-    def _require_connection(self, ending: int | Stop, stderr: Output) -> None:
+    def _require_connection(self, ending: int | Stop, stderr: HeadAndTail) -> None:
         if ending == _SSH_FAILED:
             raise Unavailable(f"Cannot connect to {self.destination} without a prompt: {str(stderr).strip()}")
         if ending == _NO_WORKSPACE:

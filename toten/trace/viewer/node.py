@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from toten.files import File
 from toten.messages import Message, Reply
-from toten.trace.preview import previews
+from toten.trace.figures import counted, spent
+from toten.trace.summary import UNFINISHED
+from toten.trace.terminal import short_arguments
 from toten.types import Usage
 
 Kind = Literal["run", "iteration", "request", "step", "call", "answer", "verdict", "remark"]
@@ -19,8 +21,8 @@ TONES = {
     **dict.fromkeys(["ok", "approve", "approved"], "good"),
     **dict.fromkeys(["error", "failed", "refused", "impossible"], "bad"),
     **dict.fromkeys(["revise", "unknown", "interrupted", "cancelled", "stalled", "limit", "max_iterations"], "warn"),
-    **dict.fromkeys(["paused"], "wait"),
-    **dict.fromkeys([RUNNING, "unfinished"], "live"),
+    "paused": "wait",
+    **dict.fromkeys([RUNNING, UNFINISHED], "live"),
 }
 """How each state is coloured. Any other, such as that of a step that was not run, is grey."""
 
@@ -88,18 +90,14 @@ class Node:
         """The title, which for a call takes in its arguments."""
         if self.kind != "call":
             return f"{self.kind}: {self.title}" if self.kind in ("answer", "verdict") else self.title
-        return f"{self.title}({self.given})"
+        return f"{self.title}({short_arguments(self.arguments or {})})"
 
     @property
-    def given(self) -> str:
-        """The arguments, cut short."""
-        arguments = self.arguments or {}
-        shown = zip(arguments, previews(list(arguments.values()), 150), strict=True)
-        return ", ".join(f"{name}={text}" for name, text in shown)
-
-    @property
-    def calls(self) -> int:
-        return sum(node.tool is not None for node in self.walk())
+    def figures(self) -> str:
+        """A run's iterations, calls, time, tokens and cost."""
+        iterations = sum(node.kind == "iteration" for node in self.children)
+        calls = sum(node.tool is not None for node in self.walk())
+        return " · ".join([counted(iterations, "iteration"), counted(calls, "call"), *spent(self.seconds, self.usage)])
 
     def walk(self) -> "Iterator[Node]":
         yield self

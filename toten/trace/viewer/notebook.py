@@ -2,9 +2,9 @@
 
 from html import escape
 
-from toten.trace.figures import counted, spent
 from toten.trace.preview import preview
 from toten.trace.state import AgentLoopState
+from toten.trace.terminal import visible
 from toten.trace.viewer.node import RESULT, TONES, Node
 from toten.trace.viewer.outline import outline
 from toten.trace.viewer.pages import page
@@ -18,7 +18,6 @@ _CELL = "text-align:left;vertical-align:top;padding:2px 12px 2px 0;white-space:p
 def notebook_html(state: AgentLoopState) -> str:
     """The outcome and the steps, with the whole viewer folded away beneath them."""
     root = outline(state)
-    figures = [counted(len(state.iterations), "iteration"), counted(root.calls, "call")]
     nodes = [node for each in root.children for node in (each, *each.children) if node.kind != "request"]
     rows = [_row(node) for node in nodes[:_MOST_ROWS]]
     if nodes[_MOST_ROWS:]:
@@ -27,7 +26,7 @@ def notebook_html(state: AgentLoopState) -> str:
     return f"""<div class="tex2jax_ignore mathjax_ignore"
 style="border-left:3px solid {_colour(root)};padding:4px 12px">
 <div><b style="color:{_colour(root)}">{_text(root.state)}</b>
-<span style="opacity:.7">{" · ".join([*figures, *spent(root.seconds, root.usage)])}</span></div>
+<span style="opacity:.7">{root.figures}</span></div>
 <div style="margin:6px 0;font-size:1.15em;white-space:pre-wrap;overflow-wrap:anywhere">{_text(root.text, 5000)}</div>
 <table style="margin:0;table-layout:auto">{"".join(rows)}</table>{_viewer(state)}</div>"""
 
@@ -35,9 +34,12 @@ style="border-left:3px solid {_colour(root)};padding:4px 12px">
 def _row(node: Node) -> str:
     if node.kind == "iteration":
         return f'<tr><th colspan="3" style="{_CELL}">{node.title}</th></tr>'
-    title = node.spelled
     said = node.error or (f"→ {preview(node.values[RESULT], 200)}" if RESULT in node.values else node.text)
-    cells = [f'<span style="color:{_colour(node)}">●</span>', f"<code>{_text(title)}</code>", _text(said or node.state)]
+    cells = [
+        f'<span style="color:{_colour(node)}">●</span>',
+        f"<code>{_text(node.spelled)}</code>",
+        _text(said or node.state),
+    ]
     return "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"
 
 
@@ -56,5 +58,4 @@ def _colour(node: Node) -> str:
 
 
 def _text(text: str, most: int = 300) -> str:
-    shown = "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text[:most])
-    return escape(shown) + "…" * (len(text) > most)
+    return escape(visible(text[:most], but="\n\t")) + "…" * (len(text) > most)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from toten.trace.state import AgentLoopState
-from toten.trace.summary import RunSummary, Summariser
+from toten.trace.summary import UNFINISHED, RunSummary, Summariser
 from toten.trace.viewer.node import Node
 from toten.trace.viewer.outline import outline
 
@@ -53,7 +53,7 @@ def row_payload(run: RunSummary) -> dict[str, Any]:
         "correlation": run.correlation_id,
         "started": run.started,
         "goal": run.goal[:300],
-        "status": run.status or "unfinished",
+        "status": run.status or UNFINISHED,
         "seconds": run.seconds,
         "usage": run.usage,
         "parent": run.parent_run_id,

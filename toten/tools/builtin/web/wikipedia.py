@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
-from pydantic_core import from_json
 
 from toten.tools.builtin.http import request, web_url
 from toten.tools.builtin.web.pages import SECONDS
@@ -42,9 +41,7 @@ def wikipedia_tool(*, url: str = "https://{language}.wikipedia.org/w/api.php", t
         """Find Wikipedia articles, best first, each with its introduction. To read all of one, fetch its url."""
         asked = {**_INTRODUCTIONS, "gsrsearch": query, "gsrlimit": limit}
         response = await request("GET", web_url(url.replace("{language}", language)), params=asked)
-        if response.status != 200 or response.media_type != "application/json":
-            raise response.failure(response.url.host)
-        reply = from_json(response.body)
+        reply = response.json()
         if "error" in reply:
             raise response.failure(response.url.host, str(reply["error"].get("info")))
         pages = sorted(reply.get("query", {}).get("pages", []), key=lambda page: page["index"])
