@@ -95,7 +95,7 @@ class _RunSpans:
         if event.role == "planner" and (planning := f"{event.iteration}/plan") not in self.spans:
             self._begin(planning, event.time, "plan", self.name, {"gen_ai.agent.name": self.name})
         attributes = {
-            "gen_ai.provider.name": vars(event).get("provider") or "openai",  # the protocol, where no more is known
+            "gen_ai.provider.name": event.provider or "openai",  # the protocol, where no more is known
             "gen_ai.request.model": event.model,
             "toten.role": event.role,
         }

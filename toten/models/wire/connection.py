@@ -28,7 +28,6 @@ _DRAIN_SECONDS = 0.2
 _SHORTEST_SECRET = 8
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "toten"}
 _SECRET_HEADER = re.compile("key|auth|token|secret|cookie", re.IGNORECASE)
-_LINE_END = re.compile(rb"\r\n|\n|\r")
 
 
 class Silent(Transient):
@@ -112,11 +111,13 @@ class Connection:
     async def _read(self, response: Any, reader: Reader) -> AsyncIterator[Delta]:
         try:
             if "event-stream" in response.headers.get("content-type", ""):
-                async for data in (events := _events(self._received(response))):
-                    if data == b"[DONE]":
+                from toten.models.wire import sdk
+
+                async for event in (events := sdk.events(self._received(response))):
+                    if (data := event.data.strip()) == "[DONE]":
                         await _drain(events)
                         return
-                    for delta in reader.chunk(from_json(data)):
+                    for delta in reader.chunk(from_json(data)) if data else ():
                         yield delta
                 if not reader.complete:
                     raise Transient(f"{self.address} ended its stream in the middle of the reply.")
@@ -173,32 +174,9 @@ def _clean(key: str) -> str:
     return key
 
 
-async def _drain(events: AsyncIterator[bytes]) -> None:
+async def _drain(events: AsyncIterator[object]) -> None:
     """Read a finished stream to its end, so that its connection can serve again. Some servers never end it."""
     with suppress(TimeoutError, Transient):
         async with asyncio.timeout(_DRAIN_SECONDS):
             async for _ in events:
                 pass
-
-
-async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """The data of each server-sent event that has any."""
-    partial: list[bytes] = []
-    data: list[bytes] = []
-    after_return = False
-    async for piece in pieces:
-        *lines, rest = _LINE_END.split(piece.removeprefix(b"\n") if after_return else piece)
-        after_return = piece.endswith(b"\r")
-        for line in lines:
-            line, partial = b"".join([*partial, line]), []
-            if line.startswith(b"data:"):
-                data.append(line[5:])
-            elif not line:
-                if event := b"\n".join(data).strip():
-                    yield event
-                data = []
-        partial.append(rest)
-    if (line := b"".join(partial)).startswith(b"data:"):
-        data.append(line[5:])
-    if event := b"\n".join(data).strip():
-        yield event

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +21,7 @@ _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 30
 _clients: dict[asyncio.AbstractEventLoop, "tuple[_Client, object]"] = {}
 _url = lru_cache(256)(httpx2.URL)
+_ANY_REQUEST = httpx2.Request("POST", "http://unused.invalid")
 _POST = FinalRequestOptions.construct(method="post", url="")
 
 
@@ -42,6 +43,18 @@ class _Client(openai.AsyncOpenAI):
         return httpx2.Request(
             "POST", _url(options.url), headers=headers, content=options.content, extensions=extensions
         )
+
+
+def events(received: AsyncIterator[bytes]) -> AsyncIterator[httpx2.ServerSentEvent]:
+    """The server-sent events in a body, whose size the caller bounds."""
+
+    async def ended() -> AsyncIterator[bytes]:
+        async for piece in received:
+            yield piece
+        yield b"\n\n"  # Some servers leave out the blank line that ends their last event.
+
+    body = httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=ended(), request=_ANY_REQUEST)
+    return aiter(httpx2.EventSource(body, max_event_size=None))
 
 
 async def shared_client() -> _Client:
