@@ -88,13 +88,13 @@ SOURCES = {
     "Lines of `toten trace show`": "cli.trace.tree:MOST_CALLS cli.trace.tree:MOST_STEPS",
     "Runs in the viewer's list": "trace.viewer.server:MOST_LISTED",
     "The page inside a notebook's output": "trace.viewer.notebook:MOST_PAGE_CHARS",
-    "A [worker's](scaling.md) silence": "evals.job:Options.worker_timeout evals.job:MAX_WORKER_TIMEOUT",
+    "A [worker's](scaling.md) silence": "evals.options:Options.worker_timeout evals.options:MAX_WORKER_TIMEOUT",
     "Rows of a batch at once, over all workers": (
         "evals.cluster.workflows:PARTS_AT_ONCE evals.cluster.workflows:Span.part_size"
     ),
     "Workers that try one row": "evals.cluster.worker:MAX_TRIES",
     "Connecting to Temporal": "evals.cluster.connection:PATIENCE_SECONDS",
-    "A batch": "evals.goals:MAX_GOALS evals.job:MAX_REPEATS",
+    "A batch": "evals.goals:MAX_GOALS evals.options:MAX_REPEATS",
     "A file of goals": "evals.reading.source:MAX_FILE_BYTES",
     "Nesting of a goal's values": "evals.goals:MAX_DEPTH",
     "What YAML aliases expand to": "evals.reading.documents:_MOST_YAML_NODES_PER_CHAR",

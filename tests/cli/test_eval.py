@@ -111,12 +111,19 @@ def test_a_judge_uses_the_commands_model(toten, serve):
         (["--column", "answer"], "FIELD=NAME"),
         (["--template", "Double {size}"], 'has no "size"'),
         (["--plan", "plan.json"], "needs --template"),
-        (["--scorer", "calls", "--min-pass-rate", "1"], "needs expected answers"),
+        (["--scorer", "calls:steps"], 'no column "steps"'),
+        (["--scorer", "judge:rubric.md"], "Cannot read rubric.md"),
     ],
 )
 def test_wrong_usage_is_refused_before_anything_is_written(toten, folder, more, message):
     code, _, err = toten(*OWN, *more)
     assert (code, message in err, (folder / "out").exists()) == (2, True, False), err
+
+
+def test_a_minimum_pass_rate_needs_expected_answers(toten, folder):
+    save(folder / "goals.jsonl", [{"goal": "Double 1"}])
+    code, _, err = toten(*OWN, "--min-pass-rate", "1")
+    assert (code, "needs expected answers" in err) == (2, True)
 
 
 def test_b02_with_the_provider_failing_nothing_passes_and_the_exit_code_says_so(toten, serve, folder):

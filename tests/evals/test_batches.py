@@ -1,12 +1,15 @@
 import asyncio
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial, reduce
 
 import pytest
 
 from tests.support.batches import APPROVE, answering, asked, double, doubler, doubling, lines_of, number_in, reply
-from toten import AgenticLoop, Plan, ProviderError, Reply, Usage, UsageError, Verdict, tool
-from toten.evals import Budget, Evaluation, Exact, aevaluate, evaluate, rescore
+from toten import AgenticLoop, Plan, ProviderError, Reply, RunContext, Usage, UsageError, Verdict, tool
+from toten.evals import Budget, Evaluation, Exact, aevaluate, compare, evaluate, rescore
 from toten.evals.fingerprint import differences, fingerprint
 from toten.models.failures import AccessError
 from toten.testing import ScriptedModel
@@ -143,6 +146,80 @@ def test_the_fingerprint_follows_the_code_that_a_tool_uses_but_not_its_state(tmp
         module.double(1)
         assert fingerprint(loop.setup()) == prints[-1]
     assert differences(*prints) == changes
+
+
+@dataclass(slots=True)
+class Scale:
+    factor: object
+    calls: int = 0
+
+    def double(self, number: int) -> int:
+        self.calls += 1
+        return int(self.factor * number)
+
+
+def by_deps(number: int, ctx: RunContext) -> int:
+    return ctx.deps["scale"].double(number)
+
+
+def by_table(table, number: int) -> int:
+    return table["factors"][0] * number
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        lambda factor: (by_deps, {"scale": Scale(factor)}),
+        lambda factor: (Scale(Decimal(factor)).double, None),
+        lambda factor: (partial(by_table, {"factors": [factor]}), None),
+    ],
+    ids=["deps", "a tool's object", "a tool's data"],
+)
+def test_b03_other_deps_or_data_are_never_reused_unasked(tmp_path, setting):
+    def batch(function, deps, **options):
+        loop = doubler(tools=[tool(function, name="double")])
+        done = evaluate(loop, doubling(2), out=tmp_path, deps=deps, **options)
+        return done.pass_rate, done.summary.reused
+
+    assert batch(*(used := setting(2))) == (1, 0)
+    assert batch(*used) == batch(*setting(2)) == (1, 2)  # as the tools left them, and as a new process has them
+    with pytest.raises(UsageError, match=r"deps, or values that the tools hold, have changed.*--fresh"):
+        batch(*setting(3))
+    assert batch(*setting(3), retry_errors=True) == (1, 2)
+    assert batch(*setting(4), fresh=True) == (0.5, 0)
+
+
+def test_a_variable_that_one_function_sets_and_another_reads_is_no_change_of_the_loop(tmp_path):
+    latest = None
+
+    def double(number: int) -> int:
+        nonlocal latest
+        return (latest := 2 * number)
+
+    loop = doubler(tools=[double], checks=[lambda output: None if latest is not None else "Call it."])
+    assert [evaluate(loop, doubling(2), out=tmp_path).summary.reused for _ in range(2)] == [0, 2]
+
+
+def test_code_and_data_may_be_long_chains_and_refer_to_themselves(tmp_path):
+    last = reduce(lambda inner, _: lambda: inner(), range(2000), lambda: 0)
+    deps = reduce(lambda inner, _: [inner], range(2000), ring := [])
+    ring.append(deps)
+    loop = doubler(checks=[lambda output: None if last else "Never."])
+    assert evaluate(loop, doubling(1), out=tmp_path, deps=deps).pass_rate == 1
+
+
+def test_an_evaluation_keeps_its_results_when_the_folder_gets_others(tmp_path):
+    before = evaluate(doubler(), doubling(3), out=tmp_path)
+    loaded = Evaluation.load(tmp_path)
+    after = evaluate(answering("a much longer answer", instructions="Ramble."), doubling(3), out=tmp_path)
+    assert [row.final_answer for row in before] == [row.final_answer for row in loaded] == ["0", "2", "4"]
+    assert compare(before, after).difference.value == -1
+
+
+def test_a_store_in_the_folder_of_trace_pages_is_not_cleared_with_them(tmp_path):
+    for _ in range(2):
+        done = evaluate(doubler(), doubling(1), out=tmp_path, store=f"{tmp_path}/traces/")
+    assert [done.trace(row).final_answer for row in done] == ["0"]
 
 
 def test_fresh_starts_over(tmp_path):

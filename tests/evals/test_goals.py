@@ -70,7 +70,8 @@ def load(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_b04_every_format_gives_the_same_goals_with_any_mark_and_line_ending(load, suffix, encoding, ending):
-    assert load(suffix, TEXTS[suffix].replace("\n", ending).encode(encoding)) == GOALS
+    content = TEXTS[suffix].replace("\n", ending).encode(encoding)
+    assert load(suffix, content, encoding=None if "8" in encoding else encoding) == GOALS
 
 
 UNTIDY = [["Goal"], ["Exported, on Monday"], [], [f" {name.title()} " for name in TABLE[0]], TABLE[1], [""] * 6]
@@ -167,6 +168,8 @@ def test_a_templates_column_is_numbers_only_if_all_of_it_is(load):
         ("csv", "goal,Goal\na,b\n", 'two columns named "goal"'),
         ("csv", "id,goal\n1,a\n1,b\n", 'line 3, has the id "1", as does .* line 2'),
         ("csv", "goal\na\ncafé\n".encode("cp1252"), "line 3, is not UTF-8 text; .*--encoding"),
+        ("csv", "goal\na\n".encode("utf-16"), "line 1, is not UTF-8 text; .*--encoding utf-16"),
+        ("csv", "goal\na\n".encode("utf-16-le"), "line 1, holds a zero byte; .*--encoding utf-16"),
         ("csv", "goal\n", "has no goals"),
         ("csv", "goal,expected\na,1\nb,2\nTotal,3\n", "line 4, is a total"),
         ("csv", "goal,expected\na,1\nb,(15)\n", "line 3, .*write -15"),

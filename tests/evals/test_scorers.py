@@ -126,6 +126,9 @@ def test_every_gsm8k_answer_is_found_in_a_sentence_and_its_neighbour_is_not(shar
         (Json(), '{"a": [1, true], "b": 2}', {"b": 2.0, "a": [1, True]}, {"b": 2, "a": [1, 1]}),
         (Json(subset=True), {"a": 1}, '```json\n{"a": 1, "b": 2}\n```', {"b": 2}),
         (lambda a, e: a.startswith(e), "Lis", "Lisbon", "Oslo"),
+        (lambda expected, actual: actual == expected, "Lisbon", "Lisbon", "Oslo"),
+        (lambda goal, response: response == "Lisbon", "Lisbon", "Lisbon", "Oslo"),
+        (lambda output, target: output == target, 1, 1, 2),
         (lambda output: output / 10, "", 7, 2),
         (lambda goal, state, output: Score(goal == state.goal and output > 1), "", 2, 1),
         ([Regex("^1"), Numeric(5)], 10, 12, 8),
@@ -179,10 +182,18 @@ def test_expected_tool_calls(scorer, calls, passed):
     assert row.passed is passed
 
 
+def test_b06_a_column_of_calls_is_found_in_any_spelling_and_refused_if_it_is_missing():
+    goals = [{"goal": "Answer", "expected": 1, "Expected Calls": "double"}]
+    assert evaluate(answering(1), goals, scorer=[Exact(), ToolCalls()]).pass_rate == 0
+    with pytest.raises(UsageError, match=r'no column "calls".*Expected Calls'):
+        evaluate(doubler([]), goals, scorer=[Exact(), ToolCalls("calls")])
+
+
 def test_the_judge_sees_the_rubric_and_is_paid_for_apart():
     model = ScriptedModel([{"reasoning": "It is rude.", "verdict": "fail"}])
     row = scored("Go away", "", Judge(model, "Be polite."))
     assert (row.outcome, row.reason, row.usage.requests, row.judge_usage.requests) == ("failed", "It is rude.", 2, 1)
+    assert model.requests[0].role == "judge"
     system, case = model.requests[0].messages
     assert "Be polite." in system.content
     assert json.loads(case.content) == {"goal": "Answer", "answer": "Go away"}

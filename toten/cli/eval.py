@@ -20,7 +20,8 @@ from toten.trace.terminal import printable
 
 if TYPE_CHECKING:
     from toten.evals import Evaluation
-    from toten.evals.job import Options, Subject
+    from toten.evals.options import Options
+    from toten.evals.runner import Subject
 
 
 @takes_loop_flags
@@ -37,7 +38,7 @@ def eval(
     column: Annotated[
         list[str] | None, option("Goals", "Such as goal=question. May be repeated.", "FIELD=NAME")
     ] = None,
-    encoding: Annotated[str | None, option("Goals", "That of a file which is not Unicode, such as cp1252.")] = None,
+    encoding: Annotated[str | None, option("Goals", "That of a file which is not UTF-8, such as cp1252.")] = None,
     sheet: Annotated[str | None, option("Goals", "The sheet of a workbook that has the goals.")] = None,
     template: shared.Template = None,
     plan: shared.Plan = None,
@@ -60,7 +61,8 @@ def eval(
     """Run a file of goals, score the answers, and write a report."""
     from toten import evals
     from toten.cli import eval_parts as parts
-    from toten.evals.job import Options, goals_for
+    from toten.evals.job import goals_for
+    from toten.evals.options import Options
     from toten.template import Template
 
     shared.refuse_flags_beside_loop(command)

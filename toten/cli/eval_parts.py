@@ -11,8 +11,8 @@ from toten.cli.loading import load_module
 from toten.cli.loop_flags import LoopFlags, labels_for
 from toten.cli.run import make_loop
 from toten.errors import UsageError
-from toten.evals.job import Subject
 from toten.evals.reading.source import Source
+from toten.evals.runner import Subject
 from toten.evals.scoring.scorers import ScorerLike
 from toten.loop import AgenticLoop
 from toten.models.model import Model
@@ -124,4 +124,4 @@ def _numeric(tolerance: str) -> ScorerLike:
 def _rubric(given: str) -> str:
     """The rubric itself, or the file that holds it."""
     is_path = os.path.isfile(given) or (given.endswith((".md", ".txt")) and " " not in given)
-    return Source(Path(given), (), ()).text() if is_path else given
+    return Source(Path(given)).text() if is_path else given

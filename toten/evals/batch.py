@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from toten.evals.budget import Budget, Spent
-from toten.evals.digests import digest
+from toten.evals.fingerprint import digest
 from toten.evals.goals import Goal
 from toten.evals.grading import Grader
 from toten.evals.ledger import Key, Ledger

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from toten.errors import UsageError
 from toten.evals import statistics
-from toten.evals.digests import digest
 from toten.evals.evaluation import read_results
+from toten.evals.fingerprint import digest
 from toten.evals.reports.text import table
 from toten.evals.results import RowResult
 from toten.evals.statistics import Estimate

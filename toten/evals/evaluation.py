@@ -33,7 +33,7 @@ class Evaluation:
         if ledger.path == folder.results:
             manifest = folder.read_manifest()
             summary.models, summary.not_run = manifest.models, max(manifest.rows - summary.rows, 0)
-        return Evaluation(summary, ledger, open_store(store or folder.store), folder.path)
+        return Evaluation(summary, ledger.snapshot(), open_store(store or folder.store), folder.path)
 
     @property
     def pass_rate(self) -> float | None:

@@ -1,6 +1,5 @@
 """A batch's folder: its files, and the manifest by which the same command finds its runs again."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -20,6 +19,8 @@ class Manifest(Data):
 
     salt: str = Field(default_factory=new_id)
     fingerprint: Fingerprint = Field(default_factory=dict)
+    holdings: dict[str, list[str]] = Field(default_factory=dict)
+    """For each fingerprint, digests of the loop's values: as its first command found them, and its last left them."""
     models: dict[str, str] = Field(default_factory=dict)
     rows: int = 0
     first_approve: str | None = None
@@ -72,10 +73,14 @@ class Folder:
         except (OSError, ValidationError):
             raise UsageError(f"{self.manifest} is not a batch's manifest; choose another folder") from None
 
-    def begin(self, manifest: Manifest) -> None:
-        """Write the manifest, and remove the earlier reports, which a batch that stops must not leave behind."""
+    def write_manifest(self, manifest: Manifest) -> None:
         with replacing(self.manifest) as file:
             file.write(manifest.model_dump_json(indent=2).encode())
-        for report in self._reports:
+
+    def begin(self, manifest: Manifest) -> None:
+        """Write the manifest, and remove the earlier reports, which a batch that stops must not leave behind."""
+        self.write_manifest(manifest)
+        # Only the pages, since the user may keep a store in a folder of that name.
+        pages = (page for page in self.traces.glob("*.html") if page.stem.isdigit())
+        for report in (*self._reports, *pages):
             report.unlink(missing_ok=True)
-        shutil.rmtree(self.traces, ignore_errors=True)

@@ -16,7 +16,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from toten.errors import UsageError
-from toten.evals.digests import digest
+from toten.evals.fingerprint import digest
 from toten.evals.reading import documents, tables
 from toten.evals.reading.source import Record, Source, column_key
 from toten.files import File

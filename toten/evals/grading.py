@@ -1,17 +1,17 @@
 """Turns a finished run into its row's result. All comes from the trace, so scoring again needs no new run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from toten.declared import Declared
 from toten.errors import ProviderError, TotenError, UsageError, describe
-from toten.evals.digests import digest
-from toten.evals.fingerprint import digest_of
+from toten.evals.fingerprint import digest, digest_of
 from toten.evals.goals import UNSET, Goal
+from toten.evals.reading.source import column_key
 from toten.evals.results import Draft, Outcome, RowResult
-from toten.evals.scoring.scorers import Attempt, Score, Scorers, as_scorers
+from toten.evals.scoring.scorers import Attempt, Score, Scorers, ToolCalls, as_scorers
 from toten.models.failures import AccessError
 from toten.trace.events import RunFinished, RunResumed
 from toten.trace.plain import original
@@ -26,7 +26,7 @@ class Grader:
     def __init__(self, scorers: Scorers = None, output: Declared | None = None) -> None:
         self.scorers = as_scorers(scorers)
         self._output = output
-        self.digest = digest_of(self.scorers, with_state=True)
+        self.digest = digest_of(self.scorers, with_values=True)
 
     def is_scorable(self, goal: Goal) -> bool:
         """Whether the goal counts in the pass rate. Raises `UsageError` if a scorer could never score it."""
@@ -34,6 +34,18 @@ class Grader:
             return goal.expected is None or bool([each for each in self.scorers if each.applies_to(goal)])
         except ValueError as error:
             raise UsageError(f"The goal {goal.id} {error}") from None
+
+    def scorable_among(self, goals: Iterable[Goal]) -> int:
+        """How many goals count. A scorer whose column none of them has would check nothing, so it is refused."""
+        count, columns = 0, {"expected"}
+        for goal in goals:
+            count += self.is_scorable(goal)
+            columns.update(goal.fields)
+        for scorer in self.scorers:
+            if isinstance(scorer, ToolCalls) and column_key(scorer.column) not in map(column_key, columns):
+                found = ", ".join(sorted(columns))
+                raise UsageError(f'The goals have no column "{scorer.column}" of expected calls; they have: {found}')
+        return count
 
     def scoring(self, goal: Goal) -> str:
         """Changes when the same run would get another result."""

@@ -2,20 +2,25 @@
 
 import io
 import os
+import shutil
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from pydantic import ValidationError
 
 from toten.declared import explain
 from toten.errors import UsageError
 from toten.evals.results import RowResult
-from toten.trace.atomic import replacing as replacing
+from toten.trace.atomic import replacing
 
 Key = tuple[str, int]
 """A goal's id, and the number of the try."""
+
+_KEPT_IN_MEMORY = 2**22
 
 
 class Ledger:
@@ -23,7 +28,7 @@ class Ledger:
 
     def __init__(self, path: Path | None = None, fresh: bool = False) -> None:
         self.path = path
-        self._memory = io.BytesIO()
+        self._own: IO[bytes] = io.BytesIO()
         self._offsets: dict[Key, int] = {}
         if path and path.exists() and not fresh:
             self._index(path)
@@ -58,6 +63,17 @@ class Ledger:
                 file.write(line.rstrip() + b"\n")
         self._offsets = offsets
 
+    def snapshot(self) -> "Ledger":
+        """The results as they stand, whatever a later batch writes to the same file."""
+        if self.path is None:
+            return self
+        copy = Ledger()
+        copy._own, copy._offsets = SpooledTemporaryFile(_KEPT_IN_MEMORY), self._offsets.copy()  # noqa: SIM115
+        weakref.finalize(copy, copy._own.close)
+        with self._open("rb") as file:
+            shutil.copyfileobj(file, copy._own)
+        return copy
+
     def _lines(self, keys: Iterable[Key]) -> Iterator[bytes]:
         if self._offsets:
             with self._open("rb") as file:
@@ -66,13 +82,13 @@ class Ledger:
                     yield file.readline()
 
     @contextmanager
-    def _open(self, mode: str) -> Iterator[BinaryIO]:
+    def _open(self, mode: str) -> Iterator[IO[bytes]]:
         if self.path is None:
-            yield self._memory
+            yield self._own
             return
         try:
             with self.path.open(mode) as file:
-                yield file  # type: ignore[misc]
+                yield file
         except OSError as error:
             raise UsageError(f"Cannot use {self.path}: {error.strerror}") from error
 

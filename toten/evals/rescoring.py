@@ -7,10 +7,9 @@ from toten.evals.evaluation import Evaluation, read_results
 from toten.evals.folder import Folder
 from toten.evals.goals import UNSET, Goal, Goals, load_goals
 from toten.evals.grading import Grader
-from toten.evals.job import Subject
 from toten.evals.reports.write import write_reports
 from toten.evals.results import RowResult
-from toten.evals.runner import score_again
+from toten.evals.runner import Subject, score_again
 from toten.evals.schedule import work_through
 from toten.evals.scoring.scorers import Scorers
 from toten.run.blocking import block_on
@@ -32,7 +31,7 @@ def rescore(
     """
     setup = loop.setup() if loop else None
     folder, grader = Folder(out), Grader(scorer, setup.output if setup else None)
-    read_results(folder.results)
+    read_results(folder.results)  # before holding the folder would make it
     given = {} if goals is None else {goal.id: goal for goal in load_goals(goals)}
     traces = open_store(store or (setup and setup.store) or folder.store)
 
@@ -50,10 +49,9 @@ def rescore(
         return result
 
     with folder.held():
-        ledger, keys = read_results(folder.results), []
-        for result in ledger:
-            grader.is_scorable(goal_of(result))
-            keys.append((result.id, result.repeat))
+        ledger = read_results(folder.results)
+        grader.scorable_among(map(goal_of, ledger))
+        keys = [(result.id, result.repeat) for result in ledger]
         ledger.keep(keys)
         folder.begin(folder.read_manifest())
         try:

@@ -5,25 +5,31 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from toten import launch
-from toten.errors import ProviderError, TraceError
-from toten.evals.fingerprint import Fingerprint, fingerprint
+from toten.errors import ProviderError, TraceError, UsageError
+from toten.evals.fingerprint import Fingerprint, digest_of, fingerprint
+from toten.evals.folder import Folder
 from toten.evals.goals import Goal
 from toten.evals.grading import Grader, message_of
+from toten.evals.options import Options, Standing
 from toten.evals.results import RowResult
+from toten.loop import AgenticLoop
 from toten.models.failures import AccessError
 from toten.phases.setup import Setup
 from toten.run import threads
+from toten.run.limits import Limits
 from toten.template import Template
 from toten.tools.toolset import Tools, Toolset
 from toten.trace.state import AgentLoopState
 from toten.trace.store import Store
+from toten.trace.stores import open_store
 from toten.trace.values import capture
 from toten.types import Status
 
-Standing = Literal["allow", "deny"]
+Subject = AgenticLoop[Any] | Template[Any]
+
 _UNFINISHED = (None, Status.CANCELLED, Status.FAILED, Status.PAUSED)
 
 
@@ -50,10 +56,27 @@ class Runner:
     raises: tuple[type[Exception], ...] = (AccessError,)
     """The errors that say nothing about the row, such as a bad key, which every row would meet."""
 
+    @staticmethod
+    def of(loop: Subject, options: Options) -> "Runner":
+        """What runs one row of a batch with these options."""
+        if not isinstance(loop, AgenticLoop | Template):
+            raise UsageError(f"evaluate needs an AgenticLoop, or one of its templates, not {type(loop).__name__}")
+        setup = loop.setup()
+        setup.require_prices(Limits(cost=options.budget.cost))
+        if store := options.store or setup.store or (options.out and Folder(options.out).store):
+            setup = replace(setup, store=open_store(store))
+        template = loop if isinstance(loop, Template) else None
+        grader = Grader(options.scorer, setup.output)
+        return Runner(setup, grader, template, options.fresh_tools, options.deps, options.approve, options.labels or {})
+
     def fingerprint(self) -> Fingerprint:
         """What must be equal for a row's run to be reused, or to be handed to another process."""
         template = self.template and capture([self.template.pinned, self.template.context]).json
         return fingerprint(self.setup, fresh_tools=self.fresh_tools, template=template)
+
+    def holdings(self) -> str:
+        """A digest of `deps`, and of the values in the lists, dicts and objects that the loop's code refers to."""
+        return digest_of([self.setup, self.fresh_tools, self.deps], with_values=True)
 
     async def run(self, row: Row) -> RowResult:
         """The row's result, whatever goes wrong. Only the errors in `raises` are raised."""

@@ -10,8 +10,9 @@ from toten.errors import UsageError
 from toten.evals.budget import Budget
 from toten.evals.fingerprint import Fingerprint
 from toten.evals.goals import UNSET, Goal
+from toten.evals.options import Standing
 from toten.evals.results import RowResult
-from toten.evals.runner import Row, Runner, Standing
+from toten.evals.runner import Row, Runner
 from toten.trace.plain import original
 from toten.trace.values import Recipe, capture, rebuild
 from toten.types import Data

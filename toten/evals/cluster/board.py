@@ -13,8 +13,7 @@ from typing import Any
 from toten.errors import UsageError
 from toten.evals.budget import Spent
 from toten.evals.cluster.assignment import Assignment, Terms
-from toten.evals.digests import digest
-from toten.evals.fingerprint import Fingerprint
+from toten.evals.fingerprint import Fingerprint, digest
 from toten.evals.results import RowResult
 from toten.trace.store import Store
 from toten.trace.stores.postgres import PostgresStore

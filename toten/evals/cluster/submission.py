@@ -19,15 +19,14 @@ from toten.evals.cluster.assignment import Assignment, Terms, traits_of
 from toten.evals.cluster.board import ANNOUNCE_SECONDS, Board, Posted
 from toten.evals.cluster.connection import PATIENCE_SECONDS, connect
 from toten.evals.cluster.workflows import BatchWorkflow, Span
-from toten.evals.digests import digest
-from toten.evals.fingerprint import differences, in_words
+from toten.evals.fingerprint import differences, digest, in_words
 from toten.evals.folder import Folder
 from toten.evals.job import Job
-from toten.evals.ledger import replacing
 from toten.evals.progress import say
 from toten.evals.results import RowResult
 from toten.evals.runner import Row
 from toten.launch import new_id
+from toten.trace.atomic import replacing
 from toten.trace.stores.postgres import Unreachable
 from toten.trace.values import capture
 from toten.types import Data

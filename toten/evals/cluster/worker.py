@@ -20,10 +20,10 @@ from toten.evals.cluster.board import ANNOUNCE_SECONDS, Board, Lease, Posted
 from toten.evals.cluster.connection import connect
 from toten.evals.cluster.workflows import ROW_ACTIVITY, BatchWorkflow, PartWorkflow
 from toten.evals.fingerprint import differences, in_words
-from toten.evals.job import Options, Subject, runner_for
+from toten.evals.options import Options
 from toten.evals.progress import say
 from toten.evals.results import RowResult
-from toten.evals.runner import score_again
+from toten.evals.runner import Runner, Subject, score_again
 from toten.evals.scoring.scorers import Scorers
 from toten.launch import new_id
 from toten.models.failures import AccessError
@@ -57,7 +57,7 @@ class Worker:
         )
         self.name = f"{os.getpid()}@{socket.gethostname()}"
         self._address, self._concurrency = temporal, concurrency
-        self._runner = replace(runner_for(loop, options), raises=_NOT_THE_ROWS_FAULT)
+        self._runner = replace(Runner.of(loop, options), raises=_NOT_THE_ROWS_FAULT)
         self._traits = traits_of(self._runner)
         self._board = Board(self._runner.setup.store)
         self._stopping = asyncio.Event()

@@ -1,6 +1,5 @@
 """A file of goals, and the records that come out of it."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 from toten.errors import UsageError
 
 MAX_FILE_BYTES = 1 << 30
+_SAVE_AS_UTF_8 = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +26,8 @@ class Source:
     """`needed` and `optional` are the columns by which a table's header is known. `values` may hold numbers."""
 
     path: Path
-    needed: Sequence[str]
-    optional: Sequence[str]
+    needed: Sequence[str] = ()
+    optional: Sequence[str] = ()
     values: Sequence[str] = ()
     encoding: str | None = None
     sheet: str | None = None
@@ -41,21 +41,20 @@ class Source:
                 raise UsageError(f"{self.path} is larger than {MAX_FILE_BYTES >> 30} GB; split it into several batches")
             return self.path.read_bytes()
         except OSError as error:
-            raise UsageError(f"Cannot read the goals in {self.path}: {error.strerror}") from None
+            raise UsageError(f"Cannot read {self.path}: {error.strerror}") from None
 
     def text(self) -> str:
         """The file's text, with every line ending in a line feed."""
-        content = self.content()
         try:
-            text = content.decode(self.encoding or json.detect_encoding(content))
+            text = self.content().decode(self.encoding or "utf-8")
         except LookupError:
             raise UsageError(f"There is no text encoding {self.encoding!r}; one example is cp1252") from None
         except UnicodeDecodeError as error:
-            place = self.line(content.count(b"\n", 0, error.start) + 1)
-            cure = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
-            raise UsageError(f"{place}, is not {error.encoding.upper()} text; {cure}") from None
+            place = self.line(error.object.count(b"\n", 0, error.start) + 1)
+            raise UsageError(f"{place}, is not {error.encoding.upper()} text; {_SAVE_AS_UTF_8}") from None
         if "\0" in text:
-            raise UsageError(f"{self.line(text.count(chr(10), 0, text.index(chr(0))) + 1)}, is binary data, not text")
+            place = self.line(text.partition("\0")[0].count("\n") + 1)
+            raise UsageError(f"{place}, holds a zero byte; if the file is text, {_SAVE_AS_UTF_8}")
         text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
         fenced = re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)  # as copied from a chat
         return fenced[1] if fenced else text

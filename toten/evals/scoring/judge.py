@@ -49,7 +49,7 @@ class Judge(Scorer):
         # A run of its own, so that the judge's requests are never counted as the loop's.
         run = launch.begin(self.loop.setup(correlation_id=attempt.state.correlation_id), "Grade an answer")
         try:
-            grade = await obtain(run, "1/judge", "critic", self.loop.model, lambda _: messages, model_form(Grade))
+            grade = await obtain(run, "1/judge", "judge", self.loop.model, lambda _: messages, model_form(Grade))
         except (Unusable, Stopped) as error:
             reply = [event.reply.text for event in run.state.events if isinstance(event, ModelReplied)][-1]
             return Score(False, error=f"The judge gave no verdict. {error} It said: {reply}", usage=run.state.usage)

@@ -11,6 +11,7 @@ from typing import Any
 
 from toten.errors import UsageError
 from toten.evals.goals import UNSET, Goal
+from toten.evals.reading.source import column_key
 from toten.evals.scoring.matching import matches, parsed
 from toten.evals.scoring.numbers import as_number, same_number, stated_number
 from toten.run import threads
@@ -158,7 +159,8 @@ class ToolCalls(Scorer):
         return self._wanted(goal) is not None
 
     def _wanted(self, goal: Goal) -> list[tuple[str, Any]] | None:
-        listed = goal.expected if self.column == "expected" else goal.fields.get(self.column)
+        cells = {"expected": goal.expected} | {column_key(name): cell for name, cell in goal.fields.items()}
+        listed = cells.get(column_key(self.column))
         if listed is UNSET or listed is None or listed == "":
             return None
         if isinstance(listed, str):
@@ -202,18 +204,24 @@ _PARTS: Mapping[str, Callable[[Attempt], Any]] = {
 
 @dataclass(frozen=True)
 class Function(Scorer):
-    """A user's function, sync or async, whose parameters say by name what it needs."""
+    """A user's function, sync or async, whose parameters say by name what it needs.
+
+    Other names stand for the answer and then the expected answer, where those are not named.
+    """
 
     function: Callable[..., Any]
     parts: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        parameters = inspect.signature(self.function).parameters.values()
-        names = [p.name for p in parameters if p.name in _PARTS or (p.default is p.empty and p.kind < p.VAR_POSITIONAL)]
-        for name, fallback in zip(names, ["answer", "expected", *[""] * len(names)], strict=False):
-            if not (part := name if name in _PARTS else fallback):
+        parameters = inspect.signature(self.function).parameters
+        named = {"answer" if name == "output" else name for name in parameters}
+        spare = [part for part in ("answer", "expected") if part not in named]
+        for name, each in parameters.items():
+            is_required = each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+            if name in _PARTS or (is_required and spare):
+                self.parts[name] = name if name in _PARTS else spare.pop(0)
+            elif is_required:
                 raise UsageError(f"A scorer cannot be given {name!r}; its parameters may be {', '.join(_PARTS)}")
-            self.parts[name] = part
 
     def applies_to(self, goal: Goal) -> bool:
         return goal.expected is not UNSET or "expected" not in self.parts.values()
