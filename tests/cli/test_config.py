@@ -9,7 +9,7 @@ from tests.support.provider_rules import RULES, behave
 from toten import Plan, UsageError, Verdict
 from toten.cli import saved_profiles
 from toten.cli.app import build
-from toten.cli.choose_model import choice, choose_model
+from toten.cli.choose_model import choice
 
 KEY = "sk-stored-0123456789"
 SUM = {"Check": {"total": 5}}
@@ -31,7 +31,7 @@ def test_a_saved_profile_is_private_and_serves_a_run(serve, toten_command):
 
 def test_the_wizard_takes_an_empty_key_and_asks_again_for_a_wrong_mode():
     config(typed="home\nhttp://127.0.0.1:1234/v1\nqwen\n\n\nmagic\nprompted\n")
-    model = choose_model(None, None)
+    model = choice(None, None).model()
     assert (model.name, model.base_url, model.profile.native_tools) == ("qwen", "http://127.0.0.1:1234/v1", False)
 
 

@@ -47,11 +47,6 @@ class Choice:
         return OpenAIModel(name, provider=provider, api_key=key, **settings)
 
 
-def choose_model(name: str | None, base_url: str | None, profile: str | None = None, *, exact: bool = False) -> Model:
-    """The model of that `choice`."""
-    return choice(name, base_url, profile, exact=exact).model()
-
-
 def choice(name: str | None, base_url: str | None, profile: str | None = None, *, exact: bool = False) -> Choice:
     """From the flags, the environment and the profile, or else the embedded model. `exact` takes the flags alone."""
     environment = {} if exact else os.environ

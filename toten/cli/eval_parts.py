@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from toten import evals
-from toten.cli.choose_model import choose_model
+from toten.cli.choose_model import choice
 from toten.cli.loading import load_module
-from toten.cli.loop_flags import LoopFlags, labels_for
-from toten.cli.run import make_loop
+from toten.cli.loop_flags import LoopFlags
 from toten.errors import UsageError
 from toten.evals.reading.source import Source
 from toten.evals.runner import Subject
@@ -44,14 +43,9 @@ def _named_loop(spec: str) -> Subject:
     return found
 
 
-def _described_loop(flags: LoopFlags) -> AgenticLoop:
-    chosen, settings = flags.settle()
-    return make_loop(settings, None, None, model=chosen.model())
-
-
 def subject(loop: str | None, flags: LoopFlags, template: str | None, plan: Path | None) -> Subject:
     """The loop or template that the flags describe."""
-    subject = _named_loop(loop) if loop else _described_loop(flags)
+    subject = _named_loop(loop) if loop else flags.loop(flags.choice())
     if template is not None:
         if isinstance(subject, Template):
             raise UsageError("--loop names a template already, so leave out --template")
@@ -65,7 +59,7 @@ def subject(loop: str | None, flags: LoopFlags, template: str | None, plan: Path
 
 def labels(loop: str | None, flags: LoopFlags) -> dict[str, Any]:
     """With these, `toten resume` can make the loop again for a row that paused."""
-    return {} if loop else labels_for(flags.settle()[1])
+    return {} if loop else flags.labels(flags.choice())
 
 
 def do_without_keys() -> None:
@@ -88,7 +82,7 @@ def columns(specs: Iterable[str]) -> dict[str, str]:
 def judge_for(name: str | None, flags: LoopFlags, subject: Subject | None) -> Model:
     """The model that is named for the judge, or else the loop's."""
     if name or subject is None:
-        return choose_model(name or flags.model, flags.base_url, flags.profile)
+        return choice(name or flags.model, flags.base_url, flags.profile).model()
     setup = subject.setup()
     return setup.critic or setup.actor
 

@@ -26,8 +26,10 @@ def text_of(value: Any = "") -> str:
 
 
 def format_value(value: Any, spec: str = "", /) -> str:
+    if not spec:
+        return text_of(value)
     _check_widths(spec)
-    return format(value, spec) if spec else text_of(value)
+    return format(value, spec)
 
 
 def percent(template: str, values: Any) -> str:
