@@ -8,6 +8,7 @@ BASE_WORK = 3_000_000
 """One unit is one operation, one element of a collection, or 16 characters."""
 WORK_PER_UNIT_OF_DATA = 30
 CHARS_PER_UNIT = 16
+_COLLECTIONS = (list, tuple, set, dict)
 
 
 class TooMuch(Exception):
@@ -40,7 +41,9 @@ class Budget:
             if (bits := value.bit_length()) > 64:
                 check_bits(bits)
                 self.spend(bits // 64)
-        elif isinstance(value, str | list | tuple | set | dict):
+        elif isinstance(value, str):
+            self.spend(len(value) / CHARS_PER_UNIT)
+        elif isinstance(value, _COLLECTIONS):
             weight = _weight(value, self.left, 0)
             if weight > self.left and self._given:
                 self.spend(weight)
@@ -58,7 +61,7 @@ def _weight(value: Any, most: float, depth: int) -> float:
     """The size of a value, or any figure above `most` once that is passed."""
     if isinstance(value, str):
         return len(value) / CHARS_PER_UNIT
-    if not isinstance(value, list | tuple | set | dict):
+    if not isinstance(value, _COLLECTIONS):
         return 0
     if depth > MAX_DEPTH + 4:
         raise TooMuch(f"the value would be nested more than {MAX_DEPTH} deep")

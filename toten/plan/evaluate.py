@@ -1,7 +1,7 @@
 """Evaluates one step, making its calls: side by side where they only read, and otherwise in the order written."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -20,6 +20,7 @@ Sources = frozenset[str]
 NO_SOURCES: Sources = frozenset()
 _MOST_SOURCES = 8
 _MOST_TASKS = 256
+_PASSED = Binding(True)
 FAILURES = (EvaluationError, CallFailed)
 
 
@@ -68,27 +69,31 @@ class Evaluation:
     ) -> None:
         self._root, self._address = root, address
         self._look_up, self._call, self._budget = look_up, call, budget
-        self._seen: set[str] = set()
+        self._outermost = root.inner if isinstance(root, n.Attempt) else root
         self.captured: Captured | None = None
 
     async def result(self) -> Binding:
         return await self._evaluate(self._root, {}, self._address, NO_SOURCES)
 
-    def _reference(self, reference: n.Reference) -> Any:
-        binding = self._look_up(reference)
-        if isinstance(binding.value, Lost):
-            raise Paused([binding.value.pending])
-        self._seen |= binding.sources
-        return binding.value
+    def _compute(self, nodes: Iterable[n.Node], scope: Scope) -> tuple[list[Any], Sources]:
+        """The values of nodes that make no calls, and where those came from."""
+        seen: set[str] = set()
 
-    def _compute(self, node: n.Node, scope: Scope) -> Binding:
-        self._seen = set()
-        return Binding(Pure(self._reference, self._budget).value(node, scope), frozenset(self._seen))
+        def value_of(reference: n.Reference) -> Any:
+            binding = self._look_up(reference)
+            if isinstance(binding.value, Lost):
+                raise Paused([binding.value.pending])
+            seen.update(binding.sources)
+            return binding.value
+
+        pure = Pure(value_of, self._budget)
+        return [pure.value(node, scope) for node in nodes], frozenset(seen)
 
     async def _evaluate(self, node: n.Node, scope: Scope, at: str, given: Sources) -> Binding:
         """`given` is where the conditions came from under which this node runs."""
         if not node.reach:
-            return self._compute(node, scope)
+            [value], sources = self._compute([node], scope)
+            return Binding(value, sources)
         match node:
             case n.Call() | n.Delegate():
                 return await self._invoke(node, scope, at, given)
@@ -121,19 +126,16 @@ class Evaluation:
         raise AssertionError(node)
 
     async def _parts(self, nodes: Sequence[n.Node], scope: Scope, at: str, given: Sources) -> tuple[list[Any], Sources]:
-        reaches = [node.reach for node in nodes if node.reach]
+        if not (reaches := [node.reach for node in nodes if node.reach]):
+            return self._compute(nodes, scope)
         if len(reaches) > 1 and Reach.EFFECTS not in reaches:
             parts = await side_by_side([partial(self._evaluate, node, scope, at, given) for node in nodes])
         else:
-            parts = [
-                await self._evaluate(node, scope, at, given) if node.reach else self._compute(node, scope)
-                for node in nodes
-            ]
+            parts = [await self._evaluate(node, scope, at, given) for node in nodes]
         return [part.value for part in parts], NO_SOURCES.union(*(part.sources for part in parts))
 
     def _place(self, node: n.Node, number: int, at: str) -> str:
-        root = self._root.inner if isinstance(self._root, n.Attempt) else self._root
-        return at if node is root else f"{at}/c{number}"
+        return at if node is self._outermost else f"{at}/c{number}"
 
     async def _invoke(self, node: n.Call | n.Delegate, scope: Scope, at: str, given: Sources) -> Binding:
         more = [node.more] if isinstance(node, n.Call) and node.more else []
@@ -163,7 +165,7 @@ class Evaluation:
 
         async def one(index: int, given: Sources) -> Binding:
             inner, here = scope | bind(node.target, items[index]), f"{place}/{index}"
-            test = await self._evaluate(node.test, inner, here, given) if node.test else Binding(True)
+            test = await self._evaluate(node.test, inner, here, given) if node.test else _PASSED
             if not test.value:
                 return Binding([], test.sources)
             made = await self._evaluate(node.element, inner, here, given | test.sources)

@@ -63,7 +63,7 @@ class Pure:
             case n.Apply():
                 self.budget.spend(1)
                 args = [self.value(each, scope) for each in node.arguments]
-                keywords = {name: self.value(each, scope) for name, each in node.keywords.items()}
+                keywords = node.keywords and {name: self.value(each, scope) for name, each in node.keywords.items()}
                 return apply(node, args, keywords, self.budget)
             case n.Reference():
                 return self.look_up(node)

@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
-from typing import Protocol, TypeVar, cast
+from operator import is_
+from typing import Any, Protocol, TypeVar
 
 from toten.errors import TraceError
 from toten.trace.events import CallStarted, Event, RunStarted, innermost
 from toten.trace.logs import log_event
-from toten.trace.redaction import Redact, RedactedState, must_be_redone, redacted, require_resumable, unredacted
+from toten.trace.redaction import Redact, RedactedState, Redaction, must_be_redone, require_resumable, unredacted
 from toten.trace.state import AgentLoopState, Fold
 
 E = TypeVar("E", bound=Event)
@@ -49,12 +50,12 @@ class Journal:
         self.listeners = list(listeners)
         self.auditor: Auditor | None = None
         self._fold = fold
-        self._redact = redact
+        self._redaction = Redaction(redact)
         earlier = self.state.events
-        self._shown: list[Event] = [redacted(old, redact) for old in earlier]
+        self._shown: list[Event] = list(map(self._redaction.shown, earlier))
         self._write = store.writer(self._shown) if store else None
         usable = (old for old in earlier if not (old.redacted and must_be_redone(old)))
-        self._latest: dict[tuple[type, str], Event] = {(type(old), old.address): old for old in usable}
+        self._latest: dict[tuple[type, str], Any] = {(type(old), old.address): old for old in usable}
 
     @staticmethod
     def begin(
@@ -74,16 +75,16 @@ class Journal:
     @property
     def trace(self) -> AgentLoopState:
         """The state as callers get it, with secrets left out."""
-        if all(shown is real for shown, real in zip(self._shown, self.state.events, strict=True)):
+        if all(map(is_, self._shown, self.state.events)):
             return self.state
         return RedactedState.of(self.state, self._shown)
 
     def find(self, kind: type[E], address: str) -> E | None:
         """The latest event of a kind at an address."""
-        found = self._latest.get((kind, address))
+        found: E | None = self._latest.get((kind, address))
         if found and self.auditor:
             self.auditor.looked_up(found)
-        return cast("E | None", found)
+        return found
 
     async def once(self, kind: type[E], address: str, work: Callable[[], Awaitable[E]]) -> E:
         """The recorded outcome at an address if there is one. Otherwise do the work, and record it."""
@@ -101,17 +102,13 @@ class Journal:
 
     def record(self, event: E) -> E:
         """Append an event. A live event only reaches the listeners."""
-        state = self.state
-        vars(event).update(
-            run_id=state.run_id,
-            correlation_id=state.correlation_id,
-            sequence=len(state.events) - (not event.stored),
-            time=datetime.now(UTC),
-        )
+        state, fields = self.state, vars(event)
+        fields["run_id"], fields["correlation_id"] = state.run_id, state.correlation_id
+        fields["sequence"], fields["time"] = len(state.events) - (not event.stored), datetime.now(UTC)
         object.__setattr__(event, "__pydantic_fields_set__", _every_field(type(event)))
         if self.auditor:
             self.auditor.compare(None, event)
-        shown = redacted(event, self._redact)
+        shown = self._redaction.shown(event)
         if self._write and event.stored:
             try:
                 self._write(shown)

@@ -66,9 +66,9 @@ class Meter:
 
     def start_tool_call(self) -> None:
         """Count a call, or stop the run if a limit leaves no room for it."""
-        for meter in self._chain:
+        for meter in (chain := self._chain):
             meter._hold(meter.tool_calls, meter.limits.tool_calls, "tool calls")
-        for meter in self._chain:
+        for meter in chain:
             meter.tool_calls += 1
 
     def spend(self, usage: Usage) -> None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
@@ -71,6 +72,14 @@ class Runtime(ABC):
     async def read(self, path: str, offset: int = 0, size: int | None = None) -> bytes:
         """A file's bytes: all of them, or at most `size` from `offset`."""
         return await self._read(await self.locate(path), offset, size)
+
+    async def heads(self, paths: Sequence[str], size: int) -> list[bytes]:
+        """The first bytes of many files that `entries` gave. One that has gone, or may not be read, gives none."""
+        found = [b""] * len(paths)
+        for at, path in enumerate(paths):
+            with suppress(PermissionError, FileNotFoundError):
+                found[at] = await self.read(path, size=size)
+        return found
 
     async def write(self, path: str, data: bytes) -> None:
         """Replace a file in one step, keeping its mode. Missing folders are made."""

@@ -1,4 +1,4 @@
-"""Calls the user's functions, sync or async, without ever blocking the event loop.
+"""Calls the user's functions, sync or async, so that none can hold up the event loop.
 
 The standard executors are bounded and are joined at exit, so one hung call would starve other runs and keep the process
 alive. These threads are daemons, and there is always one more.
@@ -9,46 +9,99 @@ import contextvars
 import inspect
 import os
 import threading
+import time
 from _thread import LockType
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from types import GeneratorType
 from typing import Any
 from weakref import WeakValueDictionary
 
 from toten.trace.plain import MAX_YIELDED
 
 _IDLE_SECONDS = 30
-_Outcome = tuple[Any, BaseException | None]
-_Job = tuple[asyncio.Future[_Outcome], contextvars.Context, Callable[[], Any]]
+_QUICK_SECONDS = 0.000_1
+_PATIENCE_SECONDS = 0.000_5
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Await an async function, or run a sync one in a thread with the caller's context variables."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await in_thread(lambda: _to_its_end(function(*args, **kwargs)))
-    return await result if inspect.isawaitable(result) else result
-
-
-def _to_its_end(result: Any) -> Any:
-    """A generator's body runs only as it is read, and that belongs in the thread too."""
-    return iter(list(islice(result, MAX_YIELDED + 1))) if inspect.isgenerator(result) else result
+    return await Function(function).start(args, kwargs)
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Run blocking work. Cancelling the wait abandons the thread."""
-    outcome: asyncio.Future[_Outcome] = asyncio.get_running_loop().create_future()
-    _pool.submit((outcome, contextvars.copy_context(), work))
-    result, error = await outcome
-    if error is not None:
-        raise error
-    return result
+    return await _Job(work).ending()
 
 
-class _Batch(list[tuple[asyncio.Future[_Outcome], _Outcome]]):
-    """Outcomes on their way to one event loop. Only that loop holds them, so they go if it closes first."""
+class Function:
+    """One of the user's functions, and whether it returned at once the last time."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._is_async = inspect.iscoroutinefunction(function)
+        self._was_quick = False
+
+    def start(self, args: Sequence[Any], kwargs: Mapping[str, Any], stand_by: bool = False) -> Any:
+        """An awaitable of the result or, with `stand_by`, perhaps the result itself.
+
+        A trip through the event loop costs more than a quick function does, so the loop may stand by for a moment.
+        """
+        if self._is_async:
+            return self.function(*args, **kwargs)
+        stand_by &= self._was_quick
+        job = _Job(partial(self._run, args, kwargs))
+        return job.result() if stand_by and job.ended.acquire(timeout=_PATIENCE_SECONDS) else _settled(job)
+
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        self._was_quick, began = False, time.perf_counter()
+        result = self.function(*args, **kwargs)
+        if type(result) is GeneratorType:  # its body runs only as it is read, and that belongs in the thread too
+            result = iter(list(islice(result, MAX_YIELDED + 1)))
+        self._was_quick = time.perf_counter() - began < _QUICK_SECONDS
+        return result
+
+
+async def _settled(job: "_Job") -> Any:
+    result = await job.ending()
+    return await result if inspect.isawaitable(result) else result
+
+
+class _Job:
+    """Work that begins in a thread at once. At its end the thread releases `ended`, and then wakes any `waiter`."""
+
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self._work, self._context = work, contextvars.copy_context()
+        self._result: Any = None
+        self._error: BaseException | None = None
+        self.waiter: asyncio.Future[None] | None = None
+        self.ended = threading.Lock()
+        self.ended.acquire()
+        _pool.submit(self)
+
+    def do(self) -> None:
+        try:
+            self._result = self._context.run(self._work)
+        except BaseException as error:
+            self._error = error
+
+    def result(self) -> Any:
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+    async def ending(self) -> Any:
+        self.waiter = asyncio.get_running_loop().create_future()
+        # Even a job that has ended waits for what its thread asked of the event loop, such as to report progress.
+        await (self.waiter if self.ended.locked() else asyncio.sleep(0))
+        return self.result()
+
+
+class _Batch(list[asyncio.Future[None]]):
+    """Waiters to be woken on one event loop. Only that loop holds them, so they go if it closes first."""
 
 
 class _Pool:
@@ -78,10 +131,12 @@ class _Pool:
     def _summon(self) -> None:
         if not self._on_its_way.acquire(blocking=False):
             return
-        if self._idle:
-            with suppress(IndexError):  # it has just retired
-                self._idle.pop().release()
-                return
+        try:
+            self._idle.pop().release()
+        except IndexError:
+            self._hire()
+
+    def _hire(self) -> None:
         try:
             threading.Thread(target=self._serve, name="toten-worker", daemon=True).start()
         except RuntimeError:
@@ -104,40 +159,38 @@ class _Pool:
     def _work(self, bell: LockType) -> bool:
         """Do the next job, if any. Unless there is another, the thread counts as idle before its caller can go on."""
         try:
-            future, context, work = self._jobs.popleft()
+            job = self._jobs.popleft()
         except IndexError:
             self._idle.append(bell)
             return False
         if self._jobs:
             with suppress(RuntimeError):  # then they wait for a thread to come free
                 self._summon()
-        outcome: _Outcome
-        try:
-            outcome = context.run(work), None
-        except BaseException as error:
-            outcome = None, error
+        job.do()
         if not (more := bool(self._jobs)):
             self._idle.append(bell)
-        self._send(future, outcome)
+        job.ended.release()
+        if job.waiter:
+            self._wake(job.waiter)
         return more
 
-    def _send(self, future: asyncio.Future[_Outcome], outcome: _Outcome) -> None:
-        """Wake the event loop once for all the outcomes that are ready by the time that it looks."""
-        loop = future.get_loop()
+    def _wake(self, waiter: asyncio.Future[None]) -> None:
+        """Wake the event loop once for all the jobs that have ended by the time that it looks."""
+        loop = waiter.get_loop()
         with self._delivering:
             if (batch := self._batches.get(loop)) is not None:
-                batch.append((future, outcome))
+                batch.append(waiter)
                 return
-            batch = self._batches[loop] = _Batch([(future, outcome)])
+            batch = self._batches[loop] = _Batch([waiter])
         with suppress(RuntimeError):  # the event loop has closed
             loop.call_soon_threadsafe(self._deliver, loop, batch)
 
     def _deliver(self, loop: asyncio.AbstractEventLoop, batch: _Batch) -> None:
         with self._delivering:
             del self._batches[loop]
-        for future, outcome in batch:
-            if not future.done():
-                future.set_result(outcome)
+        for waiter in batch:
+            if not waiter.done():
+                waiter.set_result(None)
 
 
 _pool = _Pool()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,8 @@ class Lost:
 
 _Ending = tuple[CallFinished, Captured]
 _NOTHING = Captured(None, None)
+_STILL_TO_COME = (Awaitable, AsyncIterable)
+_TURN_SECONDS = 0.001
 
 
 class Gate:
@@ -47,11 +49,16 @@ class Gate:
         self.effects = run.effects = Effects(run.parent.effects if run.parent else None)
         self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
+        self._turn_ends = 0.0
 
     async def call(
         self, address: str, tool: Tool, arguments: Mapping[str, Any], sources: frozenset[str], again: bool = False
     ) -> Captured:
         """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person."""
+        # A call that returns at once never yields. Other tasks, a cancellation and a watcher's reaction come in here.
+        if not tool.read_only and (self.run.journal.listeners or time.monotonic() > self._turn_ends):
+            await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
         read = [*sorted(sources), self._open_step] if self._open_step else sorted(sources)
         marked = self.run.marks.on_call(self.run.iteration, read)
@@ -198,10 +205,11 @@ class _Call:
         seconds = self.tool.timeout or (None if self.tool.runs_models else self.run.limits.tool_timeout)
         deadline = asyncio.timeout(seconds)
         try:
-            async with deadline:
-                value = await self.tool.invoke(self.proposal.valid, self._own_context)
-                if hasattr(type(value), "__aiter__") and isinstance(value, AsyncIterable):
-                    value = [item async for item in value]
+            value = self.tool.invoke(self.proposal.valid, self._own_context)
+            if isinstance(value, _STILL_TO_COME):
+                async with deadline:
+                    value = await value if isinstance(value, Awaitable) else value
+                    value = [item async for item in value] if isinstance(value, AsyncIterable) else value
             return capture(value, self.tool.declared)
         except (Stopped, CallFailed):
             raise

@@ -92,6 +92,14 @@ class Tool:
                 f"{self.spell_parameters() or 'no arguments'}. Use those names, or **arguments for all of them."
             )
 
+    @property
+    def function(self) -> Callable[..., Any]:
+        return self._function.function
+
+    @function.setter
+    def function(self, function: Callable[..., Any]) -> None:
+        self._function = threads.Function(function)
+
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
@@ -128,6 +136,10 @@ class Tool:
         return aliases(dict.fromkeys([*self.inputs, *self.required]))
 
     @cached_property
+    def _names(self) -> set[str]:
+        return set(self.parameter_names.values())
+
+    @cached_property
     def digest(self) -> str:
         """Changes when the schemas do, but not when only their descriptions do."""
         schemas = json.dumps(_undescribed([self.parameters, self.returns]), sort_keys=True, default=str)
@@ -144,7 +156,7 @@ class Tool:
 
     def naming_problems(self, given: Mapping[str, object], complete: bool = True) -> list[str]:
         """What is wrong with the names of these arguments."""
-        known = self.parameter_names.values()
+        known = self._names
         found = [f'has no argument "{name}"' for name in given if name not in known and not self.arguments.takes_extras]
         found += [f'needs the argument "{name}"' for name in self.required if complete and name not in given]
         return [f"{self.name} {problem}; it takes {self.spell_parameters() or 'no arguments'}" for problem in found]
@@ -160,7 +172,7 @@ class Tool:
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """All arguments as the function wants them. Raises `ValueError`, with a message for the model."""
-        if problems := self.naming_problems(arguments):
+        if arguments.keys() != self._names and (problems := self.naming_problems(arguments)):
             raise ValueError(". ".join(problems))
         valid = {name: self.validate_one(name, data) for name, data in arguments.items()}
         self.arguments.validate_together(valid)
@@ -183,12 +195,14 @@ class Tool:
         reason: bool | str | None = await threads.call(self.needs_approval, **given)
         return reason
 
-    async def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Any:
-        """Call the function once, with validated arguments. Only the gate calls this."""
-        if self._signature.context:
-            arguments = {**arguments, self._signature.context: context()}
-        positional, by_name = self._signature.spread(arguments)
-        return await threads.call(self.function, *positional, **by_name)
+    def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Any:
+        """Call the function once, with validated arguments. Only the gate calls this.
+
+        It gives the result or an awaitable of it. Reads must be free to overlap, and progress must arrive first.
+        """
+        if takes_context := self._signature.context:
+            arguments = {**arguments, takes_context: context()}
+        return self._function.start(*self._signature.spread(arguments), not (self.read_only or takes_context))
 
 
 def _is_plain_default(parameter: Parameter) -> bool:

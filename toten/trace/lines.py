@@ -71,7 +71,7 @@ class Decoder:
 
     def event(self, line: bytes) -> Event:
         """The event on one line. Raises `ValueError` if there is none."""
-        data = from_json(line)
+        data = from_json(line, allow_inf_nan=False)
         if not isinstance(data, dict):
             raise ValueError("it is not a JSON object")
         if isinstance(version := data.get("version"), int) and version > FORMAT_VERSION:

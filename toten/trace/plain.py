@@ -91,6 +91,16 @@ _STAND_INS: dict[type, Any] = {str: TextFor, int: IntFor, float: FloatFor, dict:
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
+def is_simple(value: Any) -> bool:
+    """Whether a value is JSON that has no parts, and so needs no copy."""
+    kind = type(value)
+    if kind is str:
+        return value.isascii() or _is_unicode(value)  # type: ignore[no-any-return]
+    if kind is int:
+        return value.bit_length() <= MAX_INT_BITS  # type: ignore[no-any-return]
+    return value is None or kind is bool or (kind is float and math.isfinite(value))
+
+
 class Simplifier:
     """Copies one value as plain data. `is_json` then says whether the copy is JSON as it stands."""
 
@@ -99,15 +109,9 @@ class Simplifier:
         self._inside: set[int] = set()
 
     def copy(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is str:
-            if value.isascii() or _is_unicode(value):
-                return value
-        elif kind is int:
-            if value.bit_length() <= MAX_INT_BITS:
-                return value
-        elif value is None or kind is bool or (kind is float and math.isfinite(value)):
+        if is_simple(value):
             return value
+        kind = type(value)
         if len(self._inside) >= MAX_DEPTH or id(value) in self._inside:
             self.is_json = False
             return _stand_in(TextFor(f"<{kind.__name__} nested too deeply>"), value)
@@ -115,11 +119,13 @@ class Simplifier:
         try:
             if kind is dict:
                 return {
-                    key if type(key) is str and key.isascii() else self._key(key): self.copy(item)
+                    key if type(key) is str and key.isascii() else self._key(key): (
+                        item if is_simple(item) else self.copy(item)
+                    )
                     for key, item in value.items()
                 }
             if kind is list:
-                return [self.copy(item) for item in value]
+                return [item if is_simple(item) else self.copy(item) for item in value]
             self.is_json = False
             return self._other(value)
         finally:

@@ -60,9 +60,10 @@ def previews(values: Sequence[Any], room: int) -> list[str]:
     """Several values in about `room` characters together. What small ones leave goes to large ones."""
     shown: list[str] = []
     large: list[int] = []
+    writer, share = _Writer(), max(room // max(len(values), 1), _SMALLEST)
     for index, value in enumerate(values):
-        writer = _Writer()
-        shown.append(writer.write(value, max(room // len(values), _SMALLEST)))
+        writer.cut = False
+        shown.append(writer.write(value, share))
         if writer.cut:
             large.append(index)
     spare = room - sum(map(len, shown))

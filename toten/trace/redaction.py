@@ -5,7 +5,6 @@ among them as inexact, so that a resume never takes a mask for the real thing.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, PrivateAttr
@@ -55,23 +54,36 @@ def unredacted(state: AgentLoopState) -> AgentLoopState:
     return state._real
 
 
-def _within(event: ev.Event, known: dict[str, bytes]) -> dict[str, bytes]:
+def _within(event: ev.Event, known: dict[str, bytes], skip: set[str] | None = None) -> dict[str, bytes]:
     """The spellings that an event may hold."""
-    with suppress(ValueError):  # what cannot be written as JSON is searched field by field
-        json = event.__pydantic_serializer__.to_json(event)
-        return {text: spelled for text, spelled in known.items() if spelled in json}
-    return known
+    try:
+        json = event.__pydantic_serializer__.to_json(event, exclude=skip)
+    except ValueError:  # what cannot be written as JSON is searched field by field
+        return known
+    found = set(filter(json.__contains__, set(known.values())))
+    return {text: sign for text, sign in known.items() if sign in found} if found else {}
 
 
-def redacted(event: E, redact: Redact | None) -> E:
-    """The event itself if it holds nothing to hide, and otherwise a copy."""
-    known = secrets.known()
-    if known:
-        known = _within(event, known)
-    if not known and redact is None:
-        return event
-    shown: E = _Redactor(sorted(known, key=len, reverse=True), redact).copy(event)
-    return shown
+class Redaction:
+    """Redacts the events of one run."""
+
+    def __init__(self, redact: Redact | None) -> None:
+        self._redact = redact
+        self._clean: tuple[Any, dict[str, bytes]] = None, {}
+        """The latest result, which its step often repeats, and the secrets that it is known not to hold."""
+
+    def shown(self, event: E) -> E:
+        """The event itself if it holds nothing to hide, and otherwise a copy."""
+        found = known = secrets.known()
+        if known:
+            result, (clean, clean_of) = vars(event).get("result"), self._clean
+            is_repeat = result is not None and result is clean and event.type == "step_finished" and known == clean_of
+            if not (found := _within(event, known, {"result"} if is_repeat else None)):
+                self._clean = result, known
+        if not found and self._redact is None:
+            return event
+        shown: E = _Redactor(sorted(found, key=len, reverse=True), self._redact).copy(event)
+        return shown
 
 
 class _Redactor:

@@ -53,7 +53,7 @@ def protect_while(owner: object, spellings: dict[str, bytes]) -> None:
 
 
 def known() -> dict[str, bytes]:
-    """Every spelling of every secret, with how it reads inside an event's JSON."""
+    """Every spelling of every secret, with bytes that any event's JSON holds if the event holds that spelling."""
     _protect_environment()
     spellings: dict[str, bytes] = {}
     for each in tuple(_known.values()):  # the copy is one step, which no other thread can disturb
@@ -68,7 +68,9 @@ def _protect(owner: object, text: str) -> None:
         middle = len(text) // 2
         parts = [text, text[:middle], text[middle:]] if middle >= SHORTEST_KEY else [text]
         spellings = {each for part in parts for each in (part, _in_json(part), repr(part)[1:-1], quote(part, safe=""))}
-        _known[owner] = {each: _in_json(each).encode() for each in spellings}
+        # Whatever holds the whole holds its half, so one search serves for both.
+        signs = {each: min(filter(each.__contains__, spellings), key=len) for each in spellings}
+        _known[owner] = {each: _in_json(sign).encode() for each, sign in signs.items()}
 
 
 def _in_json(text: str) -> str:

@@ -157,10 +157,10 @@ class Fold:
             run_id=started.run_id, correlation_id=started.correlation_id, goal=started.goal, context=started.context
         )
         self.state.untrusted = started.untrusted
-        self._running: set[str] = set()
+        self._running: dict[str, Call] = {}
         self._subagents: dict[str, Fold] = {}
         self._steps: dict[str, Step] = {}
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, tuple[Call, Step]] = {}
 
     @staticmethod
     def over(events: Iterable[ev.Event]) -> "Fold":
@@ -177,7 +177,7 @@ class Fold:
 
     def add(self, event: ev.Event) -> None:
         state = self.state
-        state.events.append(cast(ev.StoredEvent, event))
+        state.events.append(event)  # type: ignore[arg-type]
         match event:
             case ev.CallEvent():
                 self._call(event)
@@ -211,7 +211,7 @@ class Fold:
     def _subagent(self, event: ev.SubagentEvent) -> None:
         if isinstance(event.event, ev.RunStarted) and event.address in self._calls:
             self._subagents[event.address] = Fold(event.event)
-            self._calls[event.address].subagent = self._subagents[event.address].state
+            self._calls[event.address][0].subagent = self._subagents[event.address].state
         if event.address not in self._subagents:
             raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no subagent")
         self._subagents[event.address].add(event.event)
@@ -227,26 +227,28 @@ class Fold:
         return iterations[number - 1]
 
     def _call(self, event: ev.CallEvent) -> None:
-        step = self._steps.get("/".join(event.address.split("/", 2)[:2]))
-        if step is None:
-            raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no step")
-        call = self._calls.get(event.address)
-        if call is None:
-            call = self._calls[event.address] = Call(event.address, event.tool, {}, event.sources, event.repeatable)
-            step.calls.append(call)
-            outer = event.address
-            while self._running and (outer := outer.rpartition("/")[0]):
-                if outer in self._running:
-                    self._calls[outer].inner.append(call)
-                    break
+        call, step = self._calls.get(event.address) or self._new_call(event)
         call.arguments = step.arguments = event.arguments
         step.tool, call.untrusted, call.written = event.tool, event.untrusted, event.written
-        if event.untrusted:
-            self.state.untrusted = merged(self.state.untrusted, event.untrusted)
-        if not isinstance(event, ev.CallFinished):
-            self._running.add(event.address)
-        else:
-            self._running.discard(event.address)
+        if call.untrusted:
+            self.state.untrusted = merged(self.state.untrusted, call.untrusted)
+        if type(event) is ev.CallFinished:
+            self._running.pop(call.address, None)
             call.outcome, call.result, call.error = event.outcome, event.result, event.error
             call.seconds = event.seconds
             call.reused = step.reused = event.reused_from is not None
+        else:
+            self._running[call.address] = call
+
+    def _new_call(self, event: ev.CallEvent) -> tuple[Call, Step]:
+        outer = address = event.address
+        step = self._steps.get("/".join(address.split("/", 2)[:2]))
+        if step is None:
+            raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no step")
+        step.calls.append(call := Call(address, event.tool, {}, event.sources, event.repeatable))
+        self._calls[address] = call, step
+        while self._running and (outer := outer.rpartition("/")[0]):
+            if outer in self._running:
+                self._running[outer].inner.append(call)
+                break
+        return call, step

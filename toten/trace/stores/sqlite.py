@@ -55,7 +55,8 @@ class SqliteStore(SqlStore):
         return str(self.path)
 
     def __del__(self) -> None:
-        self.close()
+        with suppress(AttributeError, TypeError):  # at exit, the modules may have gone first
+            self.close()
 
     def append(self, run_id: str, sequence: int, line: bytes, summary: RunSummary | None) -> None:
         try:
