@@ -61,13 +61,6 @@ class LoopFlags:
         """What a run records, so that `toten resume` can make its loop again."""
         return {"command": {"folder": os.getcwd(), "flags": asdict(self) | chosen.flags}}
 
-    def settle(self) -> tuple[Choice, Any]:
-        return self.choice(), self
-
-
-def labels_for(flags: LoopFlags) -> dict[str, Any]:
-    return flags.labels(flags.choice())
-
 
 def takes_loop_flags(command: options.Command) -> options.Command:
     return options.grouped(command, LoopFlags)

@@ -1,6 +1,6 @@
 """`toten run`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,7 +11,6 @@ from toten.cli.display import Display
 from toten.cli.loop_flags import LoopFlags, takes_loop_flags
 from toten.cli.outcome import carry_out
 from toten.errors import UsageError
-from toten.loop import AgenticLoop
 from toten.trace.stores import default_store_path
 
 
@@ -41,7 +40,3 @@ def run(
     setup = loop.setup(correlation_id=correlation_id)
     work = launch.drive(setup, launch.begin(setup, goal, context or None, labels=flags.labels(chosen)))
     carry_out(work, display, as_json, store, dry_run)
-
-
-def make_loop(flags: LoopFlags, *_: None, model: Any) -> AgenticLoop:
-    return flags.loop(flags.choice())
