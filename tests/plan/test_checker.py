@@ -238,3 +238,19 @@ def test_a_figure_from_nowhere_is_a_note_and_not_a_problem():
     (iteration,) = run_plan("order('O-4410').id", tools=TOOLS).state.iterations
     assert (iteration.answer, iteration.problems) == ("O-4410", [])
     assert "O-4410" in iteration.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["map(max, [1], [2])"], "map takes a function and one list"),
+        (["echo(*[1])"], "cannot take * arguments; write echo(value"),
+        (["first, *rest = [1, 2]", "rest"], "only names can be assigned"),
+    ],
+)
+def test_a_form_that_plans_lack_is_named_once_as_the_cause(lines, cause):
+    def echo(value):
+        return value
+
+    [problem] = problems_of(*lines, tools=[echo]).splitlines()
+    assert cause in problem

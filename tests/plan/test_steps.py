@@ -32,6 +32,14 @@ def test_any_stops_calling_as_soon_as_it_knows():
     assert calls_of("any(same(x) for x in [0, 1, 2])", tools=[same]) == [("same", 0), ("same", 1)]
 
 
+@pytest.mark.parametrize(
+    "answer", ["any(map(same, xs))", "next(filter(same, xs))", "next(iter(x for x in xs if same(x)))"]
+)
+def test_map_and_filter_make_no_call_after_the_answer_is_known(answer):
+    result = run_plan("xs = [0, 1, 2]", answer, tools=[same])
+    assert (result.output, [call.result for call in result.state.calls]) == (1, [0, 1])
+
+
 def test_attempt_gives_none_and_records_the_error():
     result = run_plan("a = attempt(fail())", "[a, same(1)]", tools=[fail, same])
     assert result.output == [None, 1]

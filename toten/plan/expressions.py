@@ -255,7 +255,7 @@ class Expressions:
             raise PlanError(f"{name.lstrip('.')} cannot take ** arguments")
         spread = any(isinstance(each, ast.Starred) for each in args)
         arguments = [self._list(args)] if spread else self._nodes(args)
-        if name in _STOPS and args and isinstance(args[0], ast.GeneratorExp):
+        if name in _STOPS and args and isinstance(args[0], ast.GeneratorExp | ast.Call):  # `map` and `filter` are lazy
             loop = arguments[0]
             while isinstance(loop, n.Each):
                 loop.until, loop = _STOPS[name], loop.element if loop.flatten else UNKNOWN
@@ -276,6 +276,10 @@ class Expressions:
             case "filter", [function, items]:
                 variable, body = self._function(function)
                 return self._each(variable, items, body, ast.Name(variable))
+            case (("map" | "filter"), _):
+                raise PlanError(f"{name} takes a function and one list; for more, write a comprehension over zip(...)")
+            case "next", [ast.Call(ast.Name("iter"), [items]), *default]:
+                return self._apply(name, [items, *default], call.keywords)
             case (("min" | "max" | "sorted"), [first, *others]) if key:
                 variable, body = self._function(key)
                 items = ast.List(call.args) if others else first
@@ -317,7 +321,9 @@ class Expressions:
 
     def _tool_call(self, tool: Tool, call: ast.Call) -> Node:
         names = tool.parameter_names
-        if len(call.args) > len(names) or any(isinstance(each, ast.Starred) for each in call.args):
+        if any(isinstance(each, ast.Starred) for each in call.args):
+            raise PlanError(f"a tool cannot take * arguments; write {tool.name}({tool.spell_parameters()})")
+        if len(call.args) > len(names):
             raise PlanError(f"{tool.name} got too many arguments; it takes {tool.spell_parameters() or 'none'}")
         arguments = dict(zip(names.values(), self._nodes(call.args), strict=False))
         spreads: list[Node] = []

@@ -1,6 +1,7 @@
 """A `Plan`'s strings as a `Program`. Python's parser reads them, and nothing of them is ever executed by Python."""
 
 import ast
+import re
 import textwrap
 import warnings
 from collections.abc import Collection
@@ -11,6 +12,7 @@ from toten.types import Plan
 
 MAX_STEPS = 20_000
 MAX_PLAN_CHARS = 2_000_000
+_TARGETS = re.compile(r"[\w\s,*]*+=")
 
 warnings.filterwarnings("ignore", module="<plan>")  # such as for "\d", which models write and Python accepts
 
@@ -62,7 +64,8 @@ class _Reader:
         except PlanError as error:
             self.problems.append(located(source, f"{error}. A step is `name = expression`; put long text in `texts`."))
             # Later uses of the name would only repeat this problem.
-            self.expressions.outer.add(source.partition("=")[0].strip())
+            if assigned := _TARGETS.match(source):
+                self.expressions.outer.update(re.findall(r"\w+", assigned[0]))
 
     def answer(self, source: str) -> Statement | None:
         source = source.strip()
