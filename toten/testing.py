@@ -4,11 +4,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
-from pydantic_core import to_json
-
 from toten.errors import ProviderError
 from toten.messages import Reply, ToolCall
 from toten.models.model import Delta, Model, Request
+from toten.trace.values import as_text
 from toten.types import Usage
 
 __all__ = ["ScriptedModel", "ToolCall", "tool_call"]
@@ -16,7 +15,7 @@ __all__ = ["ScriptedModel", "ToolCall", "tool_call"]
 
 def tool_call(name: str, /, **arguments: Any) -> ToolCall:
     """A reply that calls one tool. A list of these calls several at once."""
-    return ToolCall(name=name, arguments=to_json(arguments).decode())
+    return ToolCall(name=name, arguments=as_text(arguments))
 
 
 class ScriptedModel(Model):
@@ -51,7 +50,7 @@ def _as_reply(scripted: Any, request: Request) -> Reply:
         return scripted
     items = scripted if isinstance(scripted, list | tuple) else [scripted]
     calls = tuple(item for item in items if isinstance(item, ToolCall))
-    text = "" if calls else scripted if isinstance(scripted, str) else to_json(scripted).decode()
+    text = "" if calls else as_text(scripted)
     sent = sum(len(message.content) for message in request.messages)
     usage = Usage(input_tokens=sent // 4, output_tokens=len(text) // 4, cost=0.0)  # about four characters a token
     return Reply(text=text, tool_calls=calls, usage=usage)

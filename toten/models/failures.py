@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from toten.errors import ProviderError
+from toten.trace.values import as_text
 
 _QUOTED_CHARS = 600
 _BILLING = re.compile(
@@ -102,7 +103,7 @@ def _message(body: Any) -> str:
         if not inner:
             break
         body = inner
-    return " ".join((body if isinstance(body, str) else to_json(body).decode()).split()) or "(no message)"
+    return " ".join(as_text(body).split()) or "(no message)"
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

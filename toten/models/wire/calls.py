@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import to_json
-
 from toten.messages import ToolCall
 from toten.models.wire.chat import Json, is_object, text_field
+from toten.trace.values import as_text
 
 _STANDARD = {"index", "id", "type", "function"}
 
@@ -80,5 +79,5 @@ class Calls:
         return tuple(finished.values())
 
 
-def _text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else "" if arguments is None else to_json(arguments).decode()
+def _text(value: Any) -> str:
+    return "" if value is None else as_text(value)
