@@ -18,8 +18,8 @@ from toten.trace.viewer.changes import run_changes
 from toten.trace.viewer.node import RESULT, TONES, Node
 from toten.trace.viewer.outline import outline
 
-_MOST_CALLS = 10
-_MOST_STEPS = 40
+MOST_CALLS = 10
+MOST_STEPS = 40
 _MOST_ANSWER_CHARS = 2_000
 _LOOKS = {"good": ("✓", "green"), "bad": ("✗", "red"), "warn": ("!", "yellow"), "wait": ("‖", "magenta")}
 _LOOKS |= {"live": ("▸", "cyan"), "": ("·", "dim")}
@@ -121,9 +121,9 @@ class _Tree:
 
 def _chosen(parent: Node) -> list[Node]:
     """The first few children, and the first few of the others that went wrong or sum the work up."""
-    most = _MOST_STEPS if parent.kind == "iteration" else _MOST_CALLS
+    most = MOST_STEPS if parent.kind == "iteration" else MOST_CALLS
     later = parent.children[most:]
-    failed = set([node for node in later if node.error or node.state in ("paused", "running")][:_MOST_CALLS])
+    failed = set([node for node in later if node.error or node.state in ("paused", "running")][:MOST_CALLS])
     ending = [node for node in later if node in failed or node.kind in ("answer", "verdict") or node is later[-1]]
     return parent.children[:most] + ending
 
