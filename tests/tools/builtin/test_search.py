@@ -80,6 +80,11 @@ def test_a_pattern_that_backtracks_cannot_hang_a_run(runtime, monkeypatch):
         assert "backtracks" in str(error)
 
 
+def test_lines_keep_their_numbers_through_a_large_file(runtime):
+    asyncio.run(runtime.write("a", b"needle\n" + b"hay stack\r\n" * 200_000 + b"needle\r\n\nneedle"))
+    assert [match["line"] for match in call(runtime, "grep", pattern="^needle$")["matches"]] == [1, 200_002, 200_004]
+
+
 def test_a_long_line_is_cut(runtime):
     asyncio.run(runtime.write("a", b"x" * 2_000_000 + b"\nx\n"))
     assert [match["text"] for match in call(runtime, "grep", pattern="^x")["matches"]] == ["x" * 500 + "…", "x"]

@@ -142,3 +142,11 @@ async def test_killing_toten_ends_the_whole_tree(kind, workspace, confined):
     toten.kill()
     await toten.wait()
     wait_for_the_daemon_to_end(workspace)
+
+
+async def test_the_heads_of_many_files_come_only_from_the_workspace(runtime, workspace):
+    (workspace.parent / "secret").write_text("secret")
+    await runtime.write("in/a", b"inside")
+    await runtime.run("ln -s ../secret link")
+    paths = ["in/a", "gone", "../secret", "link", str(workspace.parent / "secret")]
+    assert await runtime.heads(paths, 2) == [b"in", b"", b"", b"", b""]

@@ -1,22 +1,25 @@
 """Searches through a runtime's own `entries` and `read`, for a runtime without ripgrep."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+
+import regex
+from pathspec import GitIgnoreSpec
 
 from toten.run.runtime import Runtime
 from toten.run.threads import in_thread
 
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
 MATCH_SECONDS = 2.0
+_FILES_AT_ONCE = 256
+_HEAD_BYTES = 2**16
 _CHUNK_BYTES = 2**20
 
-_Rules = list[tuple[str, "GitIgnoreSpec"]]
+_Rules = list[tuple[str, GitIgnoreSpec]]
 """Each .gitignore that applies, outermost first, with the prefix of the paths that it governs."""
+_Piece = tuple[str, int, bytes]
+"""Whole lines of a file, after its path and the number of the first."""
 
 
 async def files(runtime: Runtime, start: str) -> list[str]:
@@ -47,8 +50,6 @@ async def _walk(runtime: Runtime, prefix: str, rules: _Rules) -> list[str]:
 
 
 async def _with_rules(runtime: Runtime, rules: _Rules, prefix: str, name: str = ".gitignore") -> _Rules:
-    from pathspec import GitIgnoreSpec
-
     try:
         text = (await runtime.read(prefix + name)).decode("utf-8-sig", errors="replace")
     except OSError:
@@ -62,31 +63,46 @@ def _is_ignored(path: str, rules: _Rules) -> bool:
 
 
 async def lines(
-    runtime: Runtime, paths: Iterable[str], pattern: str, ignore_case: bool, add: Callable[[str, int, str], bool]
+    runtime: Runtime, paths: Sequence[str], pattern: str, ignore_case: bool, add: Callable[[str, int, str], bool]
 ) -> None:
     """Gives `add` each matching line of each text file, until it returns false."""
-    import regex
-
     try:
         compiled = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
     except regex.error as error:
         raise ValueError(f"regex parse error: {error}") from None
 
-    def matching(chunk: list[str]) -> list[int]:
+    def matching(pieces: list[_Piece]) -> list[tuple[str, int, str]]:
         try:
-            return [at for at, line in enumerate(chunk) if compiled.search(line, timeout=MATCH_SECONDS)]
+            return [
+                (path, number, line)
+                for path, first, data in pieces
+                for number, line in enumerate(_split(data), first)
+                if compiled.search(line, timeout=MATCH_SECONDS)
+            ]
         except TimeoutError:
             raise TimeoutError("The pattern backtracks too much; write it without nested repetition") from None
 
-    for path in paths:
-        offset, first, unfinished, more = 0, 1, b"", True
-        with suppress(PermissionError, FileNotFoundError):
-            while more and b"\0" not in (data := await runtime.read(path, offset, _CHUNK_BYTES)):
-                more = len(data) == _CHUNK_BYTES
-                *whole, unfinished = (unfinished + data).split(b"\n")
-                whole += [unfinished] if unfinished and not more else []
-                chunk = [line.decode("utf-8-sig", errors="replace").removesuffix("\r") for line in whole]
-                for at in await in_thread(partial(matching, chunk)):
-                    if not add(path, first + at, chunk[at]):
-                        return
-                offset, first = offset + len(data), first + len(chunk)
+    async for pieces in _pieces(runtime, paths):
+        if not all(add(*match) for match in await in_thread(partial(matching, pieces))):
+            return
+
+
+async def _pieces(runtime: Runtime, paths: Sequence[str]) -> AsyncIterator[list[_Piece]]:
+    """Small files come many at a time, since going to a thread costs more than reading or searching one."""
+    for start in range(0, len(paths), _FILES_AT_ONCE):
+        batch = paths[start : start + _FILES_AT_ONCE]
+        heads = zip(batch, await runtime.heads(batch, _HEAD_BYTES), strict=True)
+        texts = [(path, 1, head) for path, head in heads if head and b"\0" not in head]
+        yield [piece for piece in texts if len(piece[2]) < _HEAD_BYTES]
+        for path in (path for path, _, head in texts if len(head) == _HEAD_BYTES):
+            offset, first, unfinished = 0, 1, b""
+            with suppress(PermissionError, FileNotFoundError):
+                while (data := await runtime.read(path, offset, _CHUNK_BYTES)) and b"\0" not in data:
+                    whole, end, unfinished = (unfinished + data).rpartition(b"\n")
+                    yield [(path, first, whole + end)] if end else []
+                    offset, first = offset + len(data), first + data.count(b"\n")
+                yield [(path, first, unfinished)] if unfinished and not data else []
+
+
+def _split(data: bytes) -> list[str]:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")

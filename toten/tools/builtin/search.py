@@ -12,10 +12,10 @@ from pydantic import Field
 
 from toten.run.context import RunContext
 from toten.run.runtime import Runtime, Sink
-from toten.tools.builtin import scan
 from toten.tools.builtin.deadline import allowed
 from toten.tools.builtin.wildcards import Wildcards
 from toten.tools.function import tool
+from toten.tools.runtimes.output import Whole
 
 SECONDS = 60
 LINE_CHARACTERS = 500
@@ -51,15 +51,12 @@ async def glob(pattern: str, path: str = ".", limit: Limit = 1_000, *, ctx: RunC
     """List the workspace's files that match a pattern, such as "*.py" (at any depth) or "src/**/*.{js,ts}"."""
     async with _in_time(ctx):
         scope = await _Scope.of(ctx.runtime, path, pattern)
-        listing = bytearray()
-
-        def take(data: bytes) -> bool:
-            listing.extend(data)
-            return True
-
-        if await scope.ripgrep(ctx.runtime, ["--files"], take):
+        listing = Whole()
+        if await scope.ripgrep(ctx.runtime, ["--files"], listing):
             paths = listing.decode(errors="replace").split("\0")[:-1]
         else:
+            from toten.tools.builtin import scan
+
             paths = await scan.files(ctx.runtime, scope.start)
     paths.sort()
     found = list(islice(filter(scope.includes, (each.removeprefix("./") for each in paths)), limit + 1))
@@ -76,7 +73,9 @@ async def grep(
         found = _Found(scope.includes, limit)
         options = [*_LINES, f"--max-columns={4 * LINE_CHARACTERS}", *["--ignore-case"] * ignore_case]
         if not await scope.ripgrep(ctx.runtime, [*options, f"--regexp={pattern}"], found.take):
-            paths = filter(scope.includes, await scan.files(ctx.runtime, scope.start))
+            from toten.tools.builtin import scan
+
+            paths = list(filter(scope.includes, await scan.files(ctx.runtime, scope.start)))
             await scan.lines(ctx.runtime, paths, pattern, ignore_case, found.add)
     return Matches(sorted(found.matches)[:limit], len(found.matches) > limit)
 

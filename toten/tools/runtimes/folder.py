@@ -42,6 +42,15 @@ class FolderRuntime(Runtime):
         real = self.workspace / await self.locate(path)
         return any(map(real.is_relative_to, self._own_python)) or await super().protects(path)
 
+    async def heads(self, paths: Sequence[str], size: int) -> list[bytes]:
+        def head(path: str) -> bytes:
+            with suppress(OSError):  # no link is followed, so only ".." could lead outside
+                return b"" if ".." in path.split("/") else self._read_now(path, 0, size)
+            return b""
+
+        found: list[bytes] = await in_thread(lambda: list(map(head, paths)))
+        return found
+
     async def ripgrep(self, arguments: Sequence[str], sink: Sink, ignore: str = "") -> bool:
         stderr, env = HeadAndTail(), {"PATH": os.pathsep.join(self._outside_path) or os.defpath}
         ending = await execute(ripgrep.program(arguments, ignore), sink, stderr, cwd=str(self.workspace), env=env)
@@ -51,15 +60,15 @@ class FolderRuntime(Runtime):
         return str(self.workspace), os.path.realpath(self.workspace / path)
 
     async def _read(self, path: str, offset: int, size: int | None) -> bytes:
-        def read() -> bytes:
-            with self._parent(path) as (folder, name):
-                _require_file(path, os.stat(name, dir_fd=folder).st_mode)
-                with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
-                    file.seek(offset)
-                    return file.read(size)
-
-        data: bytes = await in_thread(read)
+        data: bytes = await in_thread(lambda: self._read_now(path, offset, size))
         return data
+
+    def _read_now(self, path: str, offset: int, size: int | None) -> bytes:
+        with self._parent(path) as (folder, name):
+            _require_file(path, os.stat(name, dir_fd=folder).st_mode)
+            with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+                file.seek(offset)
+                return file.read(size)
 
     async def _write(self, path: str, data: bytes) -> None:
         def write() -> None:
