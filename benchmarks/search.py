@@ -1,6 +1,8 @@
 """Times the `grep` and `glob` tools, each in a whole run, against ripgrep alone: python benchmarks/search.py [FILES]"""
 
+import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -9,7 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from toten import AgenticLoop, Plan
+from toten import AgenticLoop, HostRuntime, Plan
 from toten.testing import ScriptedModel
 from toten.tools.runtimes.named import default_runtime
 
@@ -58,6 +60,13 @@ def main(count: int = 50_000) -> None:
             times = [(milliseconds(ours), milliseconds(theirs)) for _ in range(ROUNDS)]
             toten, rg = map(statistics.median, zip(*times, strict=True))
             print(f"{call:36}{toten:9.1f}{rg:9.1f}{toten / rg:7.2f}")
+        with tempfile.TemporaryDirectory() as programs:
+            Path(programs, "sh").symlink_to(shutil.which("sh"))
+            os.environ["PATH"] = programs
+            for call, _ in (CASES[0], CASES[4]):
+                model = ScriptedModel([Plan([f"found = {call}"], "found.truncated")])
+                loop = AgenticLoop(model, ["files"], critic=None, runtime=HostRuntime(folder))
+                print(f"{call:36}{milliseconds(partial(loop.run, 'Search')):9.1f}  without ripgrep")
 
 
 if __name__ == "__main__":

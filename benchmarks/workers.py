@@ -2,7 +2,7 @@
 
 python benchmarks/workers.py chaos [GOALS]      a worker is killed, one is frozen, and Temporal is restarted
 python benchmarks/workers.py scaling [GOALS]    one worker against four, with a model that takes 1 s for each reply
-python benchmarks/workers.py histories [GOALS]  the histories that Temporal keeps for a batch of that size
+python benchmarks/workers.py size [GOALS]       100,000 cheap goals on three workers, and the histories that they leave
 """
 
 import json
@@ -10,20 +10,18 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import Counter, deque
 from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from temporalio import activity
-from temporalio.worker import Worker
-
 from tests.support import payments
-from tests.support.batches import doubling, lines_of, wire_reply
+from tests.support.batches import doubler, doubling, lines_of, wire_reply
 from tests.support.chat_server import ChatServer
 from tests.support.postgres import PostgresServer, find_programs
 from tests.support.temporal import Cluster, TemporalServer, until
-from toten.evals.cluster.workflows import ROW_ACTIVITY, BatchWorkflow, PartWorkflow, Span
+from toten.trace.stores import open_store
 
 CONCURRENCY = 10
 
@@ -41,7 +39,7 @@ def scaling(cluster, goals=280):
 
     server = ChatServer(slow_reply)
     cluster.callback(server.close)
-    (cluster.folder / "goals.jsonl").write_text("".join(json.dumps(goal) + "\n" for goal in doubling(goals)))
+    write_goals(cluster, goals)
     (cluster.folder / "tools.py").write_text("def double(number: int) -> int:\n    return 2 * number\n")
     flags, workers, rates = ["--tools", "tools.py", "--model", "slow", "--base-url", server.url], [], []
     for count in (1, 4):
@@ -62,23 +60,35 @@ def scaling(cluster, goals=280):
     print(f"Four workers have {rates[1] / rates[0]:.2f} times the throughput of one.")
 
 
-def histories(cluster, goals=100_000):
-    """Runs the real workflows with as many parts as that batch has, but with one row, that does nothing, in each."""
-    parts = -(-goals // Span.part_size)
+def cheap_loop():
+    loop = doubler()
+    loop.model.requests = deque(maxlen=0)  # or each worker would keep every request
+    return loop
 
-    @activity.defn(name=ROW_ACTIVITY)
-    async def nothing(batch: str, position: int) -> bool:
-        return True
 
-    async def run(client):
-        async with Worker(client, task_queue="empty", workflows=[BatchWorkflow, PartWorkflow], activities=[nothing]):
-            await client.execute_workflow(BatchWorkflow.run, span, id=span.batch, task_queue="empty")
+def size(cluster, goals=100_000):
+    write_goals(cluster, goals)
+    flags = ["--loop", f"{__file__}:cheap_loop"]
+    for worker in [cluster.worker(*flags, "--concurrency", CONCURRENCY) for _ in range(3)]:
+        worker.until_it_says("is ready")
+    started, submitter = time.monotonic(), cluster.submit(*flags, "--min-pass-rate", 1)
+    batch = payments.batch_of(submitter)
+    submitter.ends_with(0, seconds=60 + goals / 10)
+    seconds = time.monotonic() - started
+    print(f"{goals:,} goals took {seconds:.0f} s, which is {goals / seconds:.0f} a second.", flush=True)
+    import subprocess; subprocess.run("ps -eo cputimes,rss,args --sort=-cputimes | grep 'temporal\\|postgres' | cut -c1-110 | head -9", shell=True)
+    results = lines_of(cluster.out / "results.jsonl")
+    assert [(row["id"], row["passed"]) for row in results] == [(goal["id"], True) for goal in doubling(goals)]
+    with open_store(cluster.store) as store:
+        assert Counter((run.run_id, run.status) for run in store.runs()) == {
+            (row["run_id"], "approved"): 1 for row in results
+        }
+    print("Every goal has one result, which passed, and one approved run in the store.", flush=True)
+    show_histories(cluster, batch)
 
-    # The id and the row numbers are as long as real ones.
-    span = Span(f"toten-{0:024}", goals, goals + parts, 30, part_size=1)
-    cluster.temporal.ask(run)
-    print(f"{goals:,} goals are {parts:,} parts.")
-    show_histories(cluster, span.batch)
+
+def write_goals(cluster, count):
+    (cluster.folder / "goals.jsonl").write_text("".join(json.dumps(goal) + "\n" for goal in doubling(count)))
 
 
 def show_histories(cluster, batch):
@@ -99,7 +109,7 @@ def main(name, *goals):
         stack.callback((postgres := PostgresServer(find_programs())).close)
         stack.callback((temporal := TemporalServer(folder)).kill)
         cluster = stack.enter_context(Cluster(folder, temporal, postgres.new_database()))
-        {"chaos": chaos, "scaling": scaling, "histories": histories}[name](cluster, *map(int, goals))
+        {"chaos": chaos, "scaling": scaling, "size": size}[name](cluster, *map(int, goals))
 
 
 if __name__ == "__main__":

@@ -219,6 +219,18 @@ async def test_a_row_that_no_worker_finishes_ends_as_an_error(cluster, monkeypat
 
 
 @slow
+async def test_a_worker_that_stops_within_a_task_of_several_rows_leaves_the_rest_to_another(cluster, monkeypatch):
+    monkeypatch.setattr(workflows, "_ENOUGH_TASKS", 2)
+    first, second = doubler(on_event=lambda _: leaving.stop()), doubler()
+    leaving = Worker(first, cluster.temporal.address, store=cluster.store, concurrency=1)
+    batch = asyncio.create_task(handed_over(cluster, doubler(), doubling(25)))
+    await asyncio.wait_for(leaving.run(), 60)
+    async with working(cluster, second):
+        assert (await batch).pass_rate == 1
+    assert (requests(first), requests(second)) == (2, 48)
+
+
+@slow
 async def test_a_long_batch_continues_as_new(cluster, monkeypatch, capsys):
     monkeypatch.setattr(workflows, "PARTS_IN_A_HISTORY", 1)
     async with working(cluster, doubler()):

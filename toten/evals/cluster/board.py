@@ -137,16 +137,17 @@ class Board:
         query = f"UPDATE toten_rows SET holder = NULL, held_until = '-infinity', tries = tries - 1 WHERE {_ROW}"
         self._ask(f"{query} AND holder = ?", lease.batch, lease.position, lease.holder)
 
-    def settle(self, lease: Lease, result: RowResult, spent: Spent) -> None:
-        """Give a row its result, and add to what the batch has spent, if the lease is still the latest."""
+    def settle(self, lease: Lease, result: RowResult, spent: Spent) -> bool:
+        """Give a row its result, and add to what the batch has spent. False unless the lease is still the latest."""
         approved = result.run_id if result.status is Status.APPROVED else None
-        self._ask(
+        settled = self._ask(
             f"""WITH settled AS (UPDATE toten_rows SET result = ? WHERE {_ROW} AND holder = ? RETURNING batch)
             UPDATE toten_batches SET cost = cost + ?, tokens = tokens + ?, approved_run = coalesce(approved_run, ?)
-            WHERE id = (SELECT batch FROM settled)""",
+            WHERE id = (SELECT batch FROM settled) RETURNING 1""",
             *(result.model_dump_json().encode(), lease.batch, lease.position, lease.holder),
             *(spent.cost, spent.tokens, approved),
         )
+        return bool(settled)
 
     def is_open(self, lease: Lease) -> bool:
         """Whether the row still needs a result."""

@@ -155,7 +155,7 @@ class Submission:
             if status is None:
                 await self._client.start_workflow(
                     BatchWorkflow.run,
-                    Span(batch, 0, posted.size, posted.terms.worker_timeout),
+                    Span.whole(batch, posted.size, posted.terms.worker_timeout),
                     id=batch,
                     task_queue=self._board.queue(posted.terms.traits),
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,

@@ -18,7 +18,7 @@ from toten.evals.budget import Spent
 from toten.evals.cluster.assignment import Assignment, traits_of
 from toten.evals.cluster.board import ANNOUNCE_SECONDS, Board, Lease, Posted
 from toten.evals.cluster.connection import connect
-from toten.evals.cluster.workflows import ROW_ACTIVITY, BatchWorkflow, PartWorkflow
+from toten.evals.cluster.workflows import ROWS_ACTIVITY, BatchWorkflow, PartWorkflow
 from toten.evals.fingerprint import differences, in_words
 from toten.evals.options import Options
 from toten.evals.progress import say
@@ -75,7 +75,7 @@ class Worker:
             workflows=[BatchWorkflow, PartWorkflow],
             activities=[self._take],
             max_concurrent_activities=self._concurrency,
-            max_heartbeat_throttle_interval=timedelta(seconds=1),  # `_take` sets the pace
+            max_heartbeat_throttle_interval=timedelta(seconds=1),  # `_hold` sets the pace
             disable_eager_activity_execution=True,  # so that rows begin in their order
         )
         async with serving:
@@ -100,8 +100,19 @@ class Worker:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), ANNOUNCE_SECONDS)
 
-    @activity.defn(name=ROW_ACTIVITY)
-    async def _take(self, batch: str, position: int) -> bool:
+    @activity.defn(name=ROWS_ACTIVITY)
+    async def _take(self, batch: str, start: int, stop: int) -> bool:
+        """See to a task's rows, one after another. Returns whether the batch goes on."""
+        for position in range(start, stop):
+            if position > start:
+                if self._stopping.is_set() or activity.is_cancelled():
+                    raise _try_again("The worker gave up the task's other rows.")
+                activity.heartbeat()
+            if not await self._see_to(batch, position):
+                return False
+        return True
+
+    async def _see_to(self, batch: str, position: int) -> bool:
         """See that a row gets its result. Returns whether the batch goes on."""
         try:
             if not (posted := self._board.find(batch)) or posted.stopped:
@@ -110,9 +121,9 @@ class Worker:
                 self._board.stop(batch, reason)
                 return False
             lease = Lease(batch, position, new_id(), posted.terms.worker_timeout)
-            if claimed := self._board.claim(lease):
-                await self._hold(lease, asyncio.create_task(self._settle(lease, posted, *claimed)))
-            if self._board.is_open(lease):
+            claimed = self._board.claim(lease)
+            settled = claimed and await self._hold(lease, asyncio.create_task(self._settle(lease, posted, *claimed)))
+            if not settled and self._board.is_open(lease):
                 raise _try_again("Another worker holds the row.")
         except TotenError as error:
             if isinstance(error, AccessError):
@@ -124,7 +135,7 @@ class Worker:
             raise _try_again(type(error).__name__) from None
         return True
 
-    async def _hold(self, lease: Lease, work: asyncio.Task[None]) -> None:
+    async def _hold(self, lease: Lease, work: asyncio.Task[bool]) -> bool:
         """Show signs of life until the work ends, whatever Temporal thinks of it.
 
         After an outage of its own, Temporal gives up on healthy workers. To stop then would leave calls in doubt, so
@@ -137,18 +148,18 @@ class Worker:
                     activity.heartbeat()
                     self._board.renew(lease)
         try:
-            work.result()
+            return work.result()
         except _NOT_THE_ROWS_FAULT:
             with suppress(Unreachable):
                 self._board.release(lease)
             raise
 
-    async def _settle(self, lease: Lease, posted: Posted, assignment: Assignment, tries: int) -> None:
+    async def _settle(self, lease: Lease, posted: Posted, assignment: Assignment, tries: int) -> bool:
         result, spent = await self._result(posted, assignment, tries), Spent()
         spent.add(result)
         if assignment.earlier:
             spent.add(assignment.earlier, -1)
-        self._board.settle(lease, result, spent)
+        return self._board.settle(lease, result, spent)
 
     async def _result(self, posted: Posted, assignment: Assignment, tries: int) -> RowResult:
         row, terms = assignment.row(), posted.terms
