@@ -76,7 +76,6 @@ def size(cluster, goals=100_000):
     submitter.ends_with(0, seconds=60 + goals / 10)
     seconds = time.monotonic() - started
     print(f"{goals:,} goals took {seconds:.0f} s, which is {goals / seconds:.0f} a second.", flush=True)
-    import subprocess; subprocess.run("ps -eo cputimes,rss,args --sort=-cputimes | grep 'temporal\\|postgres' | cut -c1-110 | head -9", shell=True)
     results = lines_of(cluster.out / "results.jsonl")
     assert [(row["id"], row["passed"]) for row in results] == [(goal["id"], True) for goal in doubling(goals)]
     with open_store(cluster.store) as store:

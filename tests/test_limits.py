@@ -90,7 +90,7 @@ SOURCES = {
     "The page inside a notebook's output": "trace.viewer.notebook:MOST_PAGE_CHARS",
     "A [worker's](scaling.md) silence": "evals.options:Options.worker_timeout evals.options:MAX_WORKER_TIMEOUT",
     "Rows of a batch at once, over all workers": (
-        "evals.cluster.workflows:PARTS_AT_ONCE evals.cluster.workflows:Span.part_size"
+        "evals.cluster.workflows:PARTS_AT_ONCE evals.cluster.workflows:TASKS_IN_A_PART"
     ),
     "Workers that try one row": "evals.cluster.worker:MAX_TRIES",
     "Connecting to Temporal": "evals.cluster.connection:PATIENCE_SECONDS",

@@ -1,7 +1,6 @@
 """Starts a run or takes one up again, drives it through the cycle, and records how it ended."""
 
 import asyncio
-import inspect
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -15,9 +14,9 @@ from toten.phases.setup import Setup
 from toten.phases.task.actors import CodeActor
 from toten.phases.templated import planner_for
 from toten.result import AgentLoopResult
-from toten.run import blocking, threads
+from toten.run import blocking
 from toten.run.answer import AnswerStream
-from toten.run.context import RunContext
+from toten.run.context import RunContext, call_with
 from toten.run.given import WHOLE, Binding, Context, capture_context
 from toten.run.identity import identity_of
 from toten.run.journal import Journal, Keeper, Listener
@@ -196,7 +195,7 @@ async def _within_time(setup: Setup, run: Run, work: Work | None) -> Ending:
 async def _instructions(setup: Setup, run: Run) -> str:
     source = setup.instructions
     if callable(source):
-        source = await threads.call(source, *[RunContext(run, "")][: len(inspect.signature(source).parameters)])
+        source = await call_with(RunContext(run, ""), source)
     return str(capture(source or "").json)
 
 

@@ -1,6 +1,5 @@
 """`AgenticLoop`, the public face."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
@@ -22,13 +21,14 @@ from toten.run.journal import Listener
 from toten.run.limits import Limits
 from toten.run.policy import Approver, Hooks, Policy, Trust
 from toten.run.runtime import Runtime
+from toten.run.streaming import streamed
 from toten.session import Compaction, Session, recall
 from toten.subagent import subagent
 from toten.template import Template
 from toten.tools.function import ToolLike
 from toten.tools.tool import NeedsApproval, Tool
 from toten.tools.toolset import Tools
-from toten.trace.events import Event, RunFinished
+from toten.trace.events import Event
 from toten.trace.redaction import Redact
 from toten.trace.store import Store
 from toten.trace.stores import RunLike, StoreLike, find_run, open_store
@@ -169,25 +169,17 @@ class AgenticLoop(Generic[Output]):
         setup = self.setup(**options)
         return await launch.drive(setup, launch.begin(setup, goal, context, deps=deps))
 
-    async def stream(
+    def stream(
         self, goal: str, context: Context = None, *, output_type: Any = None, **options: Unpack[RunOptions]
     ) -> AsyncIterator[Event]:
         """The run's events as they happen. The last has the `result`, and leaving early cancels the run."""
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
         deps = options.pop("deps", None)
-        setup = self.setup(output_type, listeners=[*self._setup.listeners, events.put_nowait], **options)
-        run = launch.begin(setup, goal, context, deps=deps)
-        running = asyncio.create_task(launch.drive(setup, run))
-        running.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while event := await events.get():
-                if isinstance(event, RunFinished):
-                    event = event.model_copy(update={"result": await running})
-                yield event
-            await running
-        finally:
-            running.cancel()
-            await asyncio.wait([running])
+
+        async def start(hear: Listener) -> AgentLoopResult[Any]:
+            setup = self.setup(output_type, listeners=[*self._setup.listeners, hear], **options)
+            return await launch.drive(setup, launch.begin(setup, goal, context, deps=deps))
+
+        return streamed(start)
 
     def resume(self, run: RunLike, **options: Unpack[ResumeOptions]) -> AgentLoopResult[Output]:
         """Carry on from a state, or from a run in the store. Finished work is not done again."""

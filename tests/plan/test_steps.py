@@ -148,3 +148,8 @@ def test_ask_is_decoded_as_the_type_that_its_consumer_needs(answer, replies, exp
 def test_ask_is_decoded_as_the_output_type_and_asked_again_when_it_is_not():
     replies = [{"urgency": "medium"}, {"urgency": "low"}]
     assert value_of("a = ask('?')", "a", output_type=Ticket, asked=replies) == Ticket(urgency="low")
+
+
+@pytest.mark.parametrize("form", ["str([s])", "repr([s])", "'%s' % ([s],)", "'{!r}'.format([s])", "f'{[s]}'"])
+def test_a_set_reads_the_same_in_every_process(form):
+    assert value_of(f"[{form} for s in [set('fedcba')]][0]") == "[{'a', 'b', 'c', 'd', 'e', 'f'}]"

@@ -56,7 +56,8 @@ class Actor:
             self._record(outcome, evidence, is_answer=outcome.statement is program.answer)
 
         self.gate.effects.begin_plan()
-        await Execution(program, str(self.run.iteration), self.run.names, self._call, finished).run()
+        run = self.run
+        await Execution(program, str(run.iteration), run.names, self._call, finished, run.limits.parallel_calls).run()
         try:
             self.gate.effects.close_opening()
         except Repeated as repeated:

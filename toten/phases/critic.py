@@ -1,6 +1,5 @@
 """The critic: code judges whatever code can, and a model judges the rest from the evidence."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +12,8 @@ from toten.phases.actor import Evidence
 from toten.phases.notes import given_text
 from toten.phases.setup import Check, Setup
 from toten.phases.wording import is_faithful
-from toten.run import threads
 from toten.run.consult import Unusable, obtain
-from toten.run.context import RunContext
+from toten.run.context import RunContext, call_with
 from toten.run.conversation import OVERTAKEN
 from toten.run.run import Run
 from toten.run.stops import Stopped
@@ -153,10 +151,8 @@ def why_not(run: Run) -> str:
 
 async def _run_check(check: Check, output: Any, run: Run) -> str | None:
     name = getattr(check, "__name__", "check")
-    parameters = [p for p in inspect.signature(check).parameters.values() if p.default is p.empty or p.name == "ctx"]
-    arguments = [output, RunContext(run, f"{run.iteration}/checks")][: max(len(parameters), 1)]
     try:
-        feedback = await threads.call(check, *arguments)
+        feedback = await call_with(RunContext(run, f"{run.iteration}/checks"), check, output)
     except (Stopped, TotenError):
         raise
     except Exception as error:

@@ -65,9 +65,15 @@ class Evaluation:
     """One step's evaluation. `captured` is the result of its outermost call, if that is all the step is."""
 
     def __init__(
-        self, root: n.Node, address: str, look_up: Callable[[n.Reference], Binding], call: Caller, budget: Budget
+        self,
+        root: n.Node,
+        address: str,
+        look_up: Callable[[n.Reference], Binding],
+        call: Caller,
+        budget: Budget,
+        at_once: int,
     ) -> None:
-        self._root, self._address = root, address
+        self._root, self._address, self._at_once = root, address, at_once
         self._look_up, self._call, self._budget = look_up, call, budget
         self._outermost = root.inner if isinstance(root, n.Attempt) else root
         self.captured: Captured | None = None
@@ -172,7 +178,7 @@ class Evaluation:
             return Binding(made.value if node.flatten else [made.value], made.sources | test.sources)
 
         if max(node.element.reach, node.test.reach if node.test else Reach.PURE) is Reach.READS and not node.until:
-            made = await side_by_side([partial(one, index, given) for index in range(len(items))])
+            made = await side_by_side([partial(one, index, given) for index in range(len(items))], self._at_once)
         else:
             made = []
             for index in range(len(items)):

@@ -37,9 +37,10 @@ class Execution:
         names: dict[str, Binding],
         call: Caller,
         finished: Callable[[StepOutcome], None],
+        at_once: int,
     ) -> None:
         self._program, self._address, self._names = program, address, names
-        self._call, self._finished = call, finished
+        self._call, self._finished, self._at_once = call, finished, at_once
         self._budget = Budget()
         self._bound: dict[int, dict[str, Binding]] = {}
         self._failed = False
@@ -84,7 +85,7 @@ class Execution:
             self._skip(statement)
             return
         outcome = StepOutcome(statement, f"{self._address}/{statement.index}")
-        evaluation = Evaluation(statement.node, outcome.address, self._look_up, self._call, self._budget)
+        evaluation = Evaluation(statement.node, outcome.address, self._look_up, self._call, self._budget, self._at_once)
         try:
             result = await evaluation.result()
             values = bind(statement.target, result.value)

@@ -10,6 +10,7 @@ from toten.trace.plain import in_order
 
 MAX_WIDTH = 10_000
 _MAX_FORMATTED = 50_000_000
+_HOLDERS = (set, dict, list, tuple)
 _PERCENT_SPEC = re.compile(r"%(\([^)]*\))?([^a-zA-Z%]*)[a-zA-Z%]")
 
 
@@ -18,11 +19,24 @@ def _check_widths(spec: str) -> None:
         raise TooMuch(f"a format's width or precision can be at most {MAX_WIDTH:,}")
 
 
+class _OrderedSet(set[Any]):
+    def __repr__(self) -> str:
+        return "{" + repr(in_order(self))[1:-1] + "}" if self else "set()"
+
+
+def steady(value: Any) -> Any:
+    """A value whose text is the same in every process, which a set's is not."""
+    if not isinstance(value, _HOLDERS):
+        return value
+    if isinstance(value, dict):
+        return {key: steady(item) for key, item in value.items()}
+    return (
+        _OrderedSet(value) if isinstance(value, set) else (tuple if type(value) is tuple else list)(map(steady, value))
+    )
+
+
 def text_of(value: Any = "") -> str:
-    """`str`, but the same in every process for a set."""
-    if isinstance(value, set) and value:
-        return "{" + repr(in_order(value))[1:-1] + "}"
-    return str(value)
+    return str(steady(value))
 
 
 def format_value(value: Any, spec: str = "", /) -> str:
@@ -40,7 +54,7 @@ def percent(template: str, values: Any) -> str:
         _check_size(size)
     if re.search(r"%\([^)]*\(", template):
         raise ValueError("a format's key cannot hold brackets")
-    return str(template % values)
+    return str(template % steady(values))
 
 
 def _check_size(size: int) -> None:
@@ -56,7 +70,7 @@ class _Formatter(string.Formatter):
         value = args[int(first)] if first.isdigit() else kwargs[first]
         for key in path:
             value = value[int(key) if key.isdigit() else key]
-        return value, first
+        return steady(value), first
 
     def format_field(self, value: Any, format_spec: str) -> str:
         text = format_value(value, format_spec)

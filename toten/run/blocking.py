@@ -19,6 +19,8 @@ _GRACE_SECONDS = 0.4  # Ctrl-C must stop the process within a second
 _starting = threading.Lock()
 # Code on one of these loops that calls sync code must be served by the next, or it would wait on itself.
 _loops: list[asyncio.AbstractEventLoop] = []
+_cancelling: dict[Future[Any], asyncio.AbstractEventLoop] = {}
+"""Interrupted work that has not ended. A tool may be blocking its loop, so the exit does not wait for that one too."""
 _depth = ContextVar("depth", default=0)
 """Which loop serves the code that called this thread. Those before it may be waiting for this very thread."""
 STATE: ContextVar[Callable[[], object]] = ContextVar("state")
@@ -48,6 +50,8 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     except BaseException as interrupt:
         if not outcome.done():
             loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
+            _cancelling[outcome] = loop
+            outcome.add_done_callback(_cancelling.pop)
             so_far = context.get(STATE)
             ended = outcome.exception() if wait([outcome], _GRACE_SECONDS).done else None
             vars(interrupt)["state"] = getattr(ended, "state", None) or (so_far() if so_far else None)
@@ -73,6 +77,6 @@ def _serve(loop: asyncio.AbstractEventLoop) -> None:
 
 @atexit.register
 def _close_connections() -> None:
-    for loop in _loops:
+    for loop in set(_loops).difference(_cancelling.copy().values()):
         with suppress(TimeoutError):
             asyncio.run_coroutine_threadsafe(loop.shutdown_asyncgens(), loop).result(_GRACE_SECONDS / 2)

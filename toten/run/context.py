@@ -1,11 +1,14 @@
 """`RunContext`: what the user's own code can know of the run that calls it."""
 
 import asyncio
+import inspect
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from toten.run import threads
 from toten.run.run import Run
 from toten.run.runtime import Runtime
 from toten.trace.events import Progress
@@ -78,3 +81,16 @@ class RunContext(Generic[Deps]):
     def _report(self, event: Progress) -> None:
         if self.run.state.status is None:
             self.run.journal.record(event)
+
+
+async def call_with(ctx: RunContext, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a hook, a check or an `instructions` function. It gets the context last, if it has room for it."""
+    return await threads.call(function, *arguments, *[ctx][: _room(function) > len(arguments)])
+
+
+def _room(function: Callable[..., Any]) -> int:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # a builtin such as `print`
+        return 0
+    return sum(p.kind <= p.POSITIONAL_OR_KEYWORD and (p.default is p.empty or p.name == "ctx") for p in parameters)

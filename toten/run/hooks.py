@@ -1,6 +1,5 @@
 """Calls the user's hooks, and holds the two that stand outside the gate."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,8 +7,7 @@ from typing import Any
 from toten.errors import TotenError, UsageError, describe
 from toten.messages import Message
 from toten.models.model import Request
-from toten.run import threads
-from toten.run.context import RunContext
+from toten.run.context import RunContext, call_with
 from toten.run.conversation import OVERTAKEN
 from toten.run.policy import Hook
 from toten.run.run import Run
@@ -23,24 +21,16 @@ class HookFailed(TotenError):
 
 
 async def call_hook(hook: Hook, ctx: RunContext, *arguments: Any, returns: tuple[type, ...]) -> Any:
-    """What the hook returns, which is `None` or one of `returns`. It gets the context if it has room for it."""
+    """What the hook returns, which is `None` or one of `returns`."""
     name = getattr(hook, "__name__", type(hook).__name__)
     try:
-        answer = await threads.call(hook, *arguments, *[ctx][: _room(hook) > len(arguments)])
+        answer = await call_with(ctx, hook, *arguments)
     except (Exception, SystemExit) as error:
         raise HookFailed(f"{name} raised {describe(error)}") from error
     if answer is not None and not isinstance(answer, returns):
         kinds = ", ".join(kind.__name__ for kind in returns)
         raise UsageError(f"{name} returned {type(answer).__name__}; it must return {kinds} or None")
     return answer
-
-
-def _room(hook: Hook) -> int:
-    try:
-        parameters = inspect.signature(hook).parameters.values()
-    except ValueError:  # a builtin such as `print`
-        return 0
-    return sum(p.kind <= p.POSITIONAL_OR_KEYWORD and (p.default is p.empty or p.name == "ctx") for p in parameters)
 
 
 async def before_model(run: Run, address: str, request: Request) -> Request:

@@ -33,7 +33,7 @@ class Encoder:
     """Writes the events of one run, in order."""
 
     def __init__(self, earlier: Iterable[Event] = ()) -> None:
-        self._seen: dict[bytes, tuple[int, Place]] = {}
+        self._seen: dict[bytes | str, tuple[int, Place]] = {}
         for event in earlier:
             self.line(event)
 
@@ -45,21 +45,29 @@ class Encoder:
             raise TraceError(f"A {event.type} event cannot be written as JSON: {error}") from None
         if len(line) < LARGE:
             return line
-        data = from_json(line)
+        data = event.__pydantic_serializer__.to_python(event, mode="json")
         same = list(self._share(data, (), event.sequence))
         return to_json({**data, "same": same}) if same else line
 
     def _share(self, holder: Any, place: Place, sequence: int) -> Iterator[tuple[Place, int, Place]]:
         for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
-            if not isinstance(value, str | list | dict) or len(json := to_json(value)) < LARGE:
+            if not (mark := _mark(value)):
                 continue
             here = (sequence, (*place, key))
-            first = self._seen.setdefault(hashlib.sha256(json).digest(), here)
+            first = self._seen.setdefault(mark, here)
             if first is not here:
                 holder[key] = None
                 yield here[1], *first
             elif not isinstance(value, str) and len(place) - place.count("event") < _SEARCH_DEPTH:
                 yield from self._share(value, here[1], sequence)
+
+
+def _mark(value: Any) -> str | bytes | None:
+    """What tells a large value from any other. Text serves as it is, since the run holds it anyway."""
+    if isinstance(value, str):
+        return value if len(value) >= LARGE else None
+    is_large = value and isinstance(value, list | dict) and len(json := to_json(value)) >= LARGE
+    return hashlib.sha256(json).digest() if is_large else None
 
 
 class Decoder:

@@ -95,9 +95,9 @@ def is_simple(value: Any) -> bool:
     """Whether a value is JSON that has no parts, and so needs no copy."""
     kind = type(value)
     if kind is str:
-        return value.isascii() or _is_unicode(value)  # type: ignore[no-any-return]
+        return value.isascii() or _is_unicode(value)
     if kind is int:
-        return value.bit_length() <= MAX_INT_BITS  # type: ignore[no-any-return]
+        return int.bit_length(value) <= MAX_INT_BITS
     return value is None or kind is bool or (kind is float and math.isfinite(value))
 
 

@@ -13,6 +13,7 @@ with paused():
     import aiohttp  # noqa: F401
     import httpx2
     import openai
+    from openai._base_client import AsyncAPIClient
     from openai._models import FinalRequestOptions
 
 Response, APIStatusError = httpx2.Response, openai.APIStatusError
@@ -22,11 +23,11 @@ _KEEP_ALIVE_SECONDS = 30
 _clients: dict[asyncio.AbstractEventLoop, "tuple[_Client, object]"] = {}
 _url = lru_cache(256)(httpx2.URL)
 _ANY_REQUEST = httpx2.Request("POST", "http://unused.invalid")
-_POST = FinalRequestOptions.construct(method="post", url="")
+_POST = FinalRequestOptions.construct(method="post", url="", idempotency_key="unused")
 
 
-class _Client(openai.AsyncOpenAI):
-    """Serves every server. A request brings its whole URL and all of its headers.
+class _Client(AsyncAPIClient):
+    """The SDK's client less its credentials. It serves every server, and a request brings its URL and all its headers.
 
     So nothing that the SDK reads from the environment, such as OpenAI's key or organisation, can reach another server.
     """
@@ -42,6 +43,11 @@ class _Client(openai.AsyncOpenAI):
         headers.update(options.headers)
         return httpx2.Request(
             "POST", _url(options.url), headers=headers, content=options.content, extensions=extensions
+        )
+
+    def _make_status_error(self, err_msg: str, *, body: object, response: httpx2.Response) -> openai.APIStatusError:
+        return APIStatusError(
+            err_msg, response=response, body=body.get("error", body) if isinstance(body, dict) else body
         )
 
 
@@ -82,7 +88,9 @@ async def _keep(loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Client]:
     http = openai.DefaultAioHttpClient(
         limits=limits, verify=_tls(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
     )
-    client = _Client(api_key="unused", base_url="http://unused.invalid", max_retries=0, http_client=http)
+    client = _Client(
+        version=openai.__version__, base_url="", max_retries=0, http_client=http, _strict_response_validation=False
+    )
     client._platform = "Unknown"  # or the SDK starts a thread to find it out, for a header that is not sent
     try:
         yield client
