@@ -4,6 +4,8 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
+from _thread import LockType
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -50,13 +52,10 @@ class SqliteStore(SqlStore):
         self._lock = threading.Lock()
         # A connection must be neither used nor closed on the other side of a fork, so each process has its own.
         self._connections: dict[int, sqlite3.Connection] = {}
+        weakref.finalize(self, _close, self._connections, self._lock)
 
     def __str__(self) -> str:
         return str(self.path)
-
-    def __del__(self) -> None:
-        with suppress(AttributeError, TypeError):  # at exit, the modules may have gone first
-            self.close()
 
     def append(self, run_id: str, sequence: int, line: bytes, summary: RunSummary | None) -> None:
         try:
@@ -99,9 +98,7 @@ class SqliteStore(SqlStore):
             raise self._failure("delete from", error) from error
 
     def close(self) -> None:
-        with self._lock:
-            if db := self._connections.pop(os.getpid(), None):
-                db.close()
+        _close(self._connections, self._lock)
 
     def _delete(self, run_ids: Sequence[object]) -> None:
         with self._lock:
@@ -159,6 +156,12 @@ class SqliteStore(SqlStore):
 
     def _failure(self, verb: str, error: Exception) -> TraceError:
         return TraceError(f"Cannot {verb} the store {self}: {getattr(error, 'strerror', None) or error}")
+
+
+def _close(connections: dict[int, sqlite3.Connection], lock: LockType) -> None:
+    with lock:
+        if db := connections.pop(os.getpid(), None):
+            db.close()
 
 
 def _pragma(db: sqlite3.Connection, name: str) -> int:
