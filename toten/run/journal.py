@@ -1,5 +1,6 @@
 """The append-only record of one run, which also answers for whatever has already happened."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
@@ -54,8 +55,10 @@ class Journal:
         earlier = self.state.events
         self._shown: list[Event] = list(map(self._redaction.shown, earlier))
         self._write = store.writer(self._shown) if store else None
-        usable = (old for old in earlier if not (old.redacted and must_be_redone(old)))
-        self._latest: dict[tuple[type, str], Any] = {(type(old), old.address): old for old in usable}
+        self._latest: dict[type, dict[str, Any]] = defaultdict(dict)
+        for old in earlier:
+            if not (old.redacted and must_be_redone(old)):
+                self._latest[type(old)][old.address] = old
 
     @staticmethod
     def begin(
@@ -81,7 +84,7 @@ class Journal:
 
     def find(self, kind: type[E], address: str) -> E | None:
         """The latest event of a kind at an address."""
-        found: E | None = self._latest.get((kind, address))
+        found: E | None = self._latest[kind].get(address)
         if found and self.auditor:
             self.auditor.looked_up(found)
         return found
@@ -124,7 +127,7 @@ class Journal:
         if event.stored:
             self._fold.add(event)
             self._shown.append(shown)
-            self._latest[type(event), event.address] = event
+            self._latest[type(event)][event.address] = event
             log_event(shown)
         for listener in self.listeners:
             listener(shown)

@@ -60,9 +60,10 @@ class Gate:
             await asyncio.sleep(0)
             self._turn_ends = time.monotonic() + _TURN_SECONDS
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
-        read = [*sorted(sources), self._open_step] if self._open_step else sorted(sources)
+        ordered = sorted(sources)
+        read = [*ordered, self._open_step] if self._open_step else ordered
         marked = self.run.marks.on_call(self.run.iteration, read)
-        call = _Call(Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked), sources)
+        call = _Call(Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked), ordered)
         if tool.is_engines and not tool.read_only:
             finished, result = await self._open(call)
         elif tool.repeatable:
@@ -121,8 +122,8 @@ def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 class _Call:
-    def __init__(self, proposal: Proposal, sources: frozenset[str]) -> None:
-        self.proposal, self.sources = proposal, sorted(sources)
+    def __init__(self, proposal: Proposal, sources: list[str]) -> None:
+        self.proposal, self.sources = proposal, sources
         self.run, self.address, self.tool = proposal.run, proposal.address, proposal.tool
         self._context: RunContext | None = None
 
@@ -203,11 +204,11 @@ class _Call:
 
     async def _once(self) -> Captured:
         seconds = self.tool.timeout or (None if self.tool.runs_models else self.run.limits.tool_timeout)
-        deadline = asyncio.timeout(seconds)
+        deadline = None
         try:
             value = self.tool.invoke(self.proposal.valid, self._own_context)
             if isinstance(value, _STILL_TO_COME):
-                async with deadline:
+                async with asyncio.timeout(seconds) as deadline:
                     value = await value if isinstance(value, Awaitable) else value
                     value = [item async for item in value] if isinstance(value, AsyncIterable) else value
             return capture(value, self.tool.declared)
@@ -219,7 +220,7 @@ class _Call:
                 raise asyncio.CancelledError from None
             if isinstance(error, TotenError if self.tool.runs_models else Unavailable):
                 raise
-            if deadline.expired():
+            if deadline and deadline.expired():
                 doubt = "" if self.tool.repeatable else "; whether it took effect is unknown"
                 raise _NoResult(f"{self.tool.name} timed out after {seconds:g} s{doubt}") from None
             if isinstance(error, ConnectionResetError) and not self.tool.repeatable:

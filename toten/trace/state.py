@@ -160,7 +160,8 @@ class Fold:
         self._running: dict[str, Call] = {}
         self._subagents: dict[str, Fold] = {}
         self._steps: dict[str, Step] = {}
-        self._calls: dict[str, tuple[Call, Step]] = {}
+        self._calls: dict[str, Call] = {}
+        self._step_of: dict[str, Step] = {}
 
     @staticmethod
     def over(events: Iterable[ev.Event]) -> "Fold":
@@ -211,7 +212,7 @@ class Fold:
     def _subagent(self, event: ev.SubagentEvent) -> None:
         if isinstance(event.event, ev.RunStarted) and event.address in self._calls:
             self._subagents[event.address] = Fold(event.event)
-            self._calls[event.address][0].subagent = self._subagents[event.address].state
+            self._calls[event.address].subagent = self._subagents[event.address].state
         if event.address not in self._subagents:
             raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no subagent")
         self._subagents[event.address].add(event.event)
@@ -227,7 +228,8 @@ class Fold:
         return iterations[number - 1]
 
     def _call(self, event: ev.CallEvent) -> None:
-        call, step = self._calls.get(event.address) or self._new_call(event)
+        call = self._calls.get(event.address) or self._new_call(event)
+        step = self._step_of[call.address]
         call.arguments = step.arguments = event.arguments
         step.tool, call.untrusted, call.written = event.tool, event.untrusted, event.written
         if call.untrusted:
@@ -240,15 +242,15 @@ class Fold:
         else:
             self._running[call.address] = call
 
-    def _new_call(self, event: ev.CallEvent) -> tuple[Call, Step]:
+    def _new_call(self, event: ev.CallEvent) -> Call:
         outer = address = event.address
         step = self._steps.get("/".join(address.split("/", 2)[:2]))
         if step is None:
             raise TraceError(f"The trace is damaged: event {event.sequence} belongs to no step")
         step.calls.append(call := Call(address, event.tool, {}, event.sources, event.repeatable))
-        self._calls[address] = call, step
+        self._calls[address], self._step_of[address] = call, step
         while self._running and (outer := outer.rpartition("/")[0]):
             if outer in self._running:
                 self._running[outer].inner.append(call)
                 break
-        return call, step
+        return call
