@@ -39,6 +39,7 @@ _Ending = tuple[CallFinished, Captured]
 _NOTHING = Captured(None, None)
 _STILL_TO_COME = (Awaitable, AsyncIterable)
 _TURN_SECONDS = 0.001
+_IDLE_ROUND_SECONDS = 0.000_2
 
 
 class Gate:
@@ -49,21 +50,20 @@ class Gate:
         self.effects = run.effects = Effects(run.parent.effects if run.parent else None)
         self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
-        self._turn_ends = 0.0
+        self._turn_ends, self._is_alone = 0.0, False
 
     async def call(
         self, address: str, tool: Tool, arguments: Mapping[str, Any], sources: frozenset[str], again: bool = False
     ) -> Captured:
         """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person."""
-        # A call that returns at once never yields. Other tasks, a cancellation and a watcher's reaction come in here.
-        if not tool.read_only and (self.run.journal.listeners or time.monotonic() > self._turn_ends):
-            await asyncio.sleep(0)
-            self._turn_ends = time.monotonic() + _TURN_SECONDS
+        if not tool.read_only and (self.run.journal.listeners or time.perf_counter() > self._turn_ends):
+            await self._give_way()
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
         ordered = sorted(sources)
         read = [*ordered, self._open_step] if self._open_step else ordered
         marked = self.run.marks.on_call(self.run.iteration, read)
-        call = _Call(Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked), ordered)
+        proposal = Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked)
+        call = _Call(proposal, ordered, stand_by=self._is_alone and not tool.read_only)  # reads must overlap
         if tool.is_engines and not tool.read_only:
             finished, result = await self._open(call)
         elif tool.repeatable:
@@ -75,6 +75,16 @@ class Gate:
         if result.recipe and not finished.reused_from:
             self.run.files += result.recipe.files
         return result
+
+    async def _give_way(self) -> None:
+        """Let in other tasks, a cancellation or a watcher's reaction, since a call that returns at once never yields.
+
+        This also shows whether the event loop has other work. If so, it does better at that than at standing by.
+        """
+        began = time.perf_counter()
+        await asyncio.sleep(0)
+        now = time.perf_counter()
+        self._turn_ends, self._is_alone = now + _TURN_SECONDS, now - began < _IDLE_ROUND_SECONDS
 
     async def _effect(self, call: "_Call", again: bool) -> _Ending:
         effect = Effect(call.tool, call.proposal.written, call.address)
@@ -122,8 +132,8 @@ def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 class _Call:
-    def __init__(self, proposal: Proposal, sources: list[str]) -> None:
-        self.proposal, self.sources = proposal, sources
+    def __init__(self, proposal: Proposal, sources: list[str], stand_by: bool) -> None:
+        self.proposal, self.sources, self._stand_by = proposal, sources, stand_by
         self.run, self.address, self.tool = proposal.run, proposal.address, proposal.tool
         self._context: RunContext | None = None
 
@@ -206,7 +216,7 @@ class _Call:
         seconds = self.tool.timeout or (None if self.tool.runs_models else self.run.limits.tool_timeout)
         deadline = None
         try:
-            value = self.tool.invoke(self.proposal.valid, self._own_context)
+            value = self.tool.invoke(self.proposal.valid, self._own_context, self._stand_by)
             if isinstance(value, _STILL_TO_COME):
                 async with asyncio.timeout(seconds) as deadline:
                     value = await value if isinstance(value, Awaitable) else value

@@ -195,14 +195,14 @@ class Tool:
         reason: bool | str | None = await threads.call(self.needs_approval, **given)
         return reason
 
-    def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Any:
+    def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext], stand_by: bool) -> Any:
         """Call the function once, with validated arguments. Only the gate calls this.
 
-        It gives the result or an awaitable of it. Reads must be free to overlap, and progress must arrive first.
+        It gives the result or an awaitable of it. A tool that can report progress is awaited, so that arrives first.
         """
         if takes_context := self._signature.context:
             arguments = {**arguments, takes_context: context()}
-        return self._function.start(*self._signature.spread(arguments), not (self.read_only or takes_context))
+        return self._function.start(*self._signature.spread(arguments), stand_by and not takes_context)
 
 
 def _is_plain_default(parameter: Parameter) -> bool:
