@@ -24,7 +24,7 @@ from toten.trace.state import Iteration
 from toten.types import Plan, Text
 
 if TYPE_CHECKING:
-    from toten.phases.small.sketch import Sketcher
+    from toten.phases.small.sketcher import Sketcher
 
 
 class Planner:
@@ -46,7 +46,10 @@ class Planner:
             whole_goal = Plan([f"{result} = task({goal})"], result, texts=[Text(name=goal, text=run.state.goal)])
             return self.accept(run, f"{address}/1", whole_goal)
         if model.profile.plan_as == "sketch":
-            return await self._sketcher.plan(run)
+            try:
+                return self.accept(run, f"{address}/1", await self._sketcher.plan(run))
+            except ValueError as error:
+                return Unusable(str(error))
 
         def read(text: str) -> Program:
             at = f"{address}/{next(tries)}"
@@ -60,9 +63,9 @@ class Planner:
 
     @cached_property
     def _sketcher(self) -> "Sketcher":
-        from toten.phases.small.sketch import Sketcher
+        from toten.phases.small.sketcher import Sketcher
 
-        return Sketcher(self.setup, self.accept)
+        return Sketcher(self.setup)
 
     def accept(self, run: Run, address: str, plan: Plan) -> Program:
         """Check a plan and record the outcome. Raises `ValueError` with what the model must mend."""

@@ -15,7 +15,8 @@ from toten.phases import briefing
 from toten.phases.actor import Evidence
 from toten.phases.notes import scalars
 from toten.phases.setup import Setup
-from toten.phases.small.doubts import Case, doubts
+from toten.phases.small.case import Case
+from toten.phases.small.doubts import doubts
 from toten.phases.small.terms import Terms
 from toten.phases.small.words import GENERIC, words
 from toten.run.consult import obtain
@@ -23,6 +24,7 @@ from toten.run.run import Run
 from toten.trace.values import as_text
 from toten.types import Verdict
 
+ASKS_FOR = "The question asks for the "
 _NOT_THERE = "not stated"
 _NO_ANSWER = "The results do not hold what the question asks for."
 _MOST_FACTS = 24
@@ -59,7 +61,7 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
         # Each further guess would be one more chance for the critic to err.
         is_second = any(each.verdict and each.verdict.feedback.startswith(_NO_ANSWER) for each in run.earlier)
         return Verdict("impossible" if is_second else "revise", feedback=_NO_ANSWER)
-    return Verdict("revise", feedback=f"The question asks for the {next(n for _, n, v in facts if v == picked)}.")
+    return Verdict("revise", feedback=f"{ASKS_FOR}{next(n for _, n, v in facts if v == picked)}.")
 
 
 def _is_named(case: Case, facts: list[_Fact], answer: list[str]) -> bool:
@@ -89,7 +91,7 @@ def _facts(case: Case, answer: list[str]) -> list[_Fact]:
     facts = [
         (f"{_spaced(call.tool)} {', '.join(map(_short, call.arguments.values()))}".strip(), name, _short(value))
         for call, terms in zip(case.calls, case.used, strict=True)
-        for name, value in _leaves(call.result, "result" if terms.is_arithmetic else _label(terms))
+        for name, value in _leaves(call.result, "result" if terms.operator else _label(terms))
     ]
     if computed := [part for part in answer if part not in {value for *_, value in facts}][:3]:
         facts += [("calculated", "result", part) for part in computed]

@@ -8,29 +8,46 @@ from keyword import iskeyword
 
 from toten.phases.small.terms import Terms
 from toten.plan.operations import FUNCTIONS
-from toten.trace.state import Step
 
+_MOST_RIVALS = 3
 _ITEM = re.compile(r"(?<![\w.])item\b(?!=)")
 
 
 class Steps(ast.NodeTransformer):
-    """A call that an earlier step has made is not made again: its name stands in its place."""
+    """A call that is written twice is made once. No step gets a name that is `taken`."""
 
-    def __init__(self, tools: Mapping[str, Terms], taken: Collection[str], earlier: Iterable[Step]) -> None:
+    def __init__(self, tools: Mapping[str, Terms], taken: Collection[str]) -> None:
         self.lines: list[str] = []
+        self.tools: list[Terms] = []
+        """The tools that the steps call."""
         self._tools = tools
         self._taken = {*taken, *tools, *FUNCTIONS, "answer", "question", "item"}
-        self._names = {step.source.partition(" = ")[2]: step.name for step in earlier if step.status == "finished"}
+        self._names: dict[str, str] = {}
 
     def add(self, expression: str) -> str:
         """Add the steps that an expression needs, and return it in terms of them."""
-        return ast.unparse(self.visit(ast.parse(expression, mode="eval").body))
+        tree = ast.parse(expression, mode="eval").body
+        self.tools += [self._tools[ast.unparse(n.func)] for n in ast.walk(tree) if isinstance(n, ast.Call) and self._is_tool(n)]
+        return ast.unparse(self.visit(tree))
+
+    def look(self, needed: Iterable[str], rivals: Iterable[str]) -> None:
+        """Add the steps for results that must be seen, and try those rivals that take one more call each."""
+        for expression in needed:
+            self.add(expression)
+        sure = len(self.lines) - 1
+        for expression in dict.fromkeys(rivals):
+            trial = Steps(self._tools, self._taken)
+            trial._names = dict(self._names)
+            trial.add(expression)
+            if len(trial.lines) == 1 and len(self.lines) <= sure + _MOST_RIVALS and " for " not in trial.lines[0]:
+                self.add(expression)
+        for at in range(sure, len(self.lines)) if self.lines[sure + 1 :] else ():
+            name, _, source = self.lines[at].partition(" = ")
+            self.lines[at] = self.lines[at] if source.startswith("[") else f"{name} = attempt({source})"
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if self._is_tool(node):
-            return self._step(node, self._tools[ast.unparse(node.func)].noun)
-        return self._step(node, "reply") if isinstance(node.func, ast.Name) and node.func.id == "ask" else node
+        return self._step(node, self._tools[ast.unparse(node.func)].noun) if self._is_tool(node) else node
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
         loop = node.generators[0]
@@ -47,14 +64,6 @@ class Steps(ast.NodeTransformer):
 
     def _is_tool(self, node: ast.Call) -> bool:
         return isinstance(node.func, ast.Name) and node.func.id in self._tools
-
-    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        node.test = self.visit(node.test)
-        return node
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        node.values[0] = self.visit(node.values[0])
-        return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         return node

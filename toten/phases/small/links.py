@@ -1,0 +1,179 @@
+"""How well a value suits a parameter. Their types must agree, and the more their words agree too, the better."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from toten.phases.small import signs
+from toten.phases.small.clues import Clues
+from toten.phases.small.signs import Sign, Signs, those
+from toten.phases.small.terms import NUMERIC, Parameter, Terms, form_of
+from toten.phases.small.values import Value
+from toten.phases.small.words import GENERIC, KEYS, NAME, alike, is_year, words
+from toten.tools.shape import Shape
+
+_SUPPORT = (signs.RIGHT_FORM, signs.KIND_AGREES, signs.LISTED, signs.NAME_FOR_A_NAME)
+
+Link = dict[Sign, object]
+
+
+@dataclass(frozen=True)
+class Argument:
+    parameter: Parameter
+    value: Value
+    link: list[Sign]
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether a name, a description or an example says that the value goes here."""
+        return signs.GUESSED not in self.link and (signs.UNSUPPORTED not in self.link or self.value.is_number)
+
+    def signs(self, clues: Clues, terms: Terms, has_held: bool) -> Signs:
+        """A tool that found something for a key has proved the link. One that calculates takes any number."""
+        parameter, where = self.parameter, f"{terms.alias}({self.parameter.alias}={self.value.source})"
+        is_key = not self.value.is_number or parameter.is_key or (len(terms.required) == 1 and terms.tool.output.may_be("object") and parameter in terms.required)
+        link = [signs.HAS_HELD if self.value.calls else signs.HAS_WORKED] if has_held and is_key else self.link
+        option = [] if parameter in terms.required else [signs.OPTION]
+        said = clues.covered(parameter.own - GENERIC, parameter.described - terms.fields)
+        return said | those(where, dict.fromkeys([*link, *option], True))
+
+
+class Links:
+    def __init__(self, clues: Clues) -> None:
+        self._clues = clues
+        self._known: dict[object, list[Sign] | None] = {}
+
+    def between(self, value: Value, terms: Terms, parameter: Parameter) -> list[Sign] | None:
+        """The signs of passing a value to a parameter, or `None` if that makes no sense."""
+        key = (parameter, value.origin, value.label, value.shape.kinds, value.is_unseen, value.calls[-1:], str(_example(value)))
+        if key not in self._known:
+            link = self._link(value, terms, parameter) if _fits(value.shape, parameter.shape) else None
+            if link and isinstance(example := _example(value), str):
+                taken = self._clues.tried.taken_as(example)
+                link[signs.FAILED_ELSEWHERE] = taken.get(parameter.name) is False and parameter.own - GENERIC
+                link[signs.WORKED_AS_ANOTHER] = any(taken.values()) and not taken.get(parameter.name)
+            self._known[key] = link and [sign for sign, holds in link.items() if holds]
+        return self._known[key]
+
+    def leads_on(self, value: Value) -> bool:
+        """Whether a value is a key by which some other tool looks a thing up."""
+        links = (self.between(value, *each) for each in self._keys if each[0] not in value.calls[-1:])
+        return any(link and (signs.GUESSED not in link or signs.EXAMPLE_AGREES in link) for link in links)
+
+    @cached_property
+    def _keys(self) -> list[tuple[Terms, Parameter]]:
+        tools = self._clues.tools.values()
+        return [(terms, terms.required[0]) for terms in tools if len(terms.required) == 1 and not terms.is_conversion]
+
+    def _link(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
+        if value.origin == "literal":
+            return self._literal(value, terms, parameter)
+        link = self._unseen(value, terms, parameter) if value.is_unseen else self._result(value, terms, parameter)
+        is_a_guess = link and link.get(signs.GUESSED) and not link.get(signs.EXAMPLE_AGREES)
+        if is_a_guess and not value.is_unseen and (terms.may_change_things or parameter not in terms.required):
+            return None  # an effect is never aimed by a guess
+        return link
+
+    def _literal(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
+        clues, text = self._clues, value.label
+        if parameter.choices and not any(choice in (value.seen or ()) for choice in parameter.choices):
+            return None
+        kind = clues.question.kind_of(text)
+        agrees = alike(kind, parameter.about | parameter.described)
+        passed = [str(each) for tool, alias, each in clues.sketch.passed if (tool, alias) == (terms.alias, parameter.alias)]
+        others = [other for _, other in self._keys if other is not parameter]
+        is_id = bool(re.search(r"\d", text)) or text.isupper()
+        link = self._by_form(text, parameter) | {
+            signs.LITERAL: True,
+            signs.FIGURE_FOR_TEXT: text.isdecimal() and not value.is_number,
+            signs.KIND_AGREES: agrees,
+            signs.LISTED: text.casefold() in parameter.listed or parameter.choices,
+            signs.NOT_LISTED: parameter.listed and text.casefold() not in parameter.listed,
+            signs.KIND_IS_ANOTHERS: not agrees and any(alike(kind, other.about) for other in others),
+            signs.NAME_FOR_A_NAME: not is_id and parameter.is_name,
+            signs.USUALLY_LOOKED_UP: any(alike(parameter.about, t.fields) for t in clues.tools.values() if t is not terms),
+            signs.AS_SKETCHED: any(_squeezed(each) and _squeezed(each) in _squeezed(text) for each in passed),
+            signs.KEY_AS_A_NUMBER: value.is_number and parameter.is_quantity and self._clues.is_an_id(text),
+        }
+        if is_year(text) and "year" in parameter.own:
+            link[signs.RIGHT_FORM] = True
+        is_unsupported = not any(link.get(sign) for sign in _SUPPORT)
+        is_optional = parameter not in terms.required and parameter.shape.may_be("string", *NUMERIC)
+        return link | {signs.UNSUPPORTED: is_unsupported, signs.UNSUPPORTED_OPTION: is_unsupported and is_optional}
+
+    def _by_form(self, text: str, parameter: Parameter) -> Link:
+        form, is_id = form_of(text), bool(re.search(r"\d", text)) or text.isupper()
+        is_anothers = any(form in other.forms for _, other in self._keys)
+        return {
+            signs.RIGHT_FORM: form in parameter.forms,
+            signs.WRONG_FORM: form not in parameter.forms and (parameter.forms or is_anothers),
+            signs.NAME_FOR_A_KEY: not is_id and parameter.is_key and not parameter.forms,
+            signs.ID_FOR_A_NAME: is_id and parameter.is_name and " " not in text,
+        }
+
+    def _unseen(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
+        if not value.calls or value.calls[-1] is terms or parameter not in terms.required:
+            return None
+        spoken = alike(parameter.about | parameter.described, value.calls[-1].described - value.calls[-1].subject)
+        return {signs.UNSEEN_MAY_AGREE: True, signs.GUESSED: not spoken, signs.SOURCE_SPEAKS_OF_IT: not spoken}
+
+    def _result(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
+        agreement, example = _agreement(value, parameter), _example(value)
+        if value.is_number and not parameter.shape.kinds and not (value.name & KEYS or agreement is signs.NAMES_AGREE):
+            return None
+        by_form = self._by_form(example, parameter) if isinstance(example, str) else {}
+        by_form[signs.EXAMPLE_AGREES] = by_form.pop(signs.RIGHT_FORM, False) or str(example) in parameter.listed
+        if isinstance(example, str) and example in self._clues.question.mentions and value.calls:
+            return None  # the literal itself is shorter
+        if agreement and value.origin != "field":
+            return {**by_form, signs.RESULT_AGREES: True}
+        if agreement:
+            return {**by_form, agreement: True, signs.SAME_WORDS: _shared(value, parameter) > 1}
+        if not value.is_plain or parameter.choices or "boolean" in value.shape.kinds:
+            return None
+        source = value.calls[-1].described - value.calls[-1].subject if value.calls else frozenset()
+        return by_form | {
+            signs.GUESSED: True,
+            signs.GUESSED_NUMBER: value.is_number,
+            signs.GUESSED_QUANTITY: value.is_number and not parameter.is_key,
+            signs.GUESSED_KEY: value.name & KEYS and not parameter.is_quantity,
+            signs.SOURCE_SPEAKS_OF_IT: alike(parameter.about | parameter.described, source),
+            signs.MEANT_FOR_ANOTHER: any(_agreement(value, other) for _, other in self._keys),
+            signs.NAME_FOR_A_KEY: by_form.get(signs.NAME_FOR_A_KEY) or (value.name & NAME and parameter.is_key),
+            signs.KEY_AS_A_NUMBER: value.is_number and bool(value.name & KEYS) == parameter.is_quantity,
+        }
+
+
+def _agreement(value: Value, parameter: Parameter) -> Sign | None:
+    called = value.name
+    if not _fits(value.shape, parameter.shape) or (called & NAME and parameter.is_key):
+        return None
+    if called & KEYS and (parameter.own & NAME or parameter.is_quantity):
+        return None
+    if value.is_number and not parameter.shape.kinds and (value.origin != "field" or (parameter.is_key and not called & KEYS)):
+        return None
+    meaning = (called - GENERIC) or (value.owner if called & parameter.own or called & KEYS else frozenset())
+    if alike(meaning, parameter.about) or value.label == parameter.name:
+        return signs.NAMES_AGREE
+    if value.origin == "field" and value.label[:1] == parameter.name:  # as `h` stands for the height
+        return signs.DESCRIPTION_AGREES
+    is_described = alike(meaning | words(value.shape.description), parameter.about | parameter.described)
+    return signs.DESCRIPTION_AGREES if is_described else None
+
+
+def _shared(value: Value, parameter: Parameter) -> int:
+    return len(alike(value.name - GENERIC, parameter.own | parameter.described))
+
+
+def _fits(given: Shape, wanted: Shape) -> bool:
+    """Whether a value is of the very type that is wanted, as far as either is known."""
+    kinds = (wanted.kinds | ({"integer"} if "number" in wanted.kinds else set())) or NUMERIC | {"string"}
+    return given.is_open or bool(given.kinds & kinds - {"null"})
+
+
+def _example(value: Value) -> object:
+    return value.seen[0] if value.seen and value.is_plain else None
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"\W", "", text).casefold()

@@ -1,0 +1,77 @@
+"""The literals that a plan could hold: what the goal names, and what the sketch passes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toten.phases.small import signs
+from toten.phases.small.clues import Clues
+from toten.phases.small.signs import Signs, each, those
+from toten.phases.small.terms import Parameter, Terms
+from toten.phases.small.values import Value
+from toten.phases.small.words import COUNTS, alike, appears, whole, words
+from toten.tools.shape import shape_of
+
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?")
+_MOST_LITERALS = 12
+
+
+def named(clues: Clues) -> Iterator[Value]:
+    """What the caller has named. A figure comes both as text and as a number."""
+    question = clues.question
+    sketched = (re.search(whole(str(each)), clues.given, re.IGNORECASE) for each in clues.sketch.literals if not _is_slight(each))
+    texts = dict.fromkeys([*question.mentions, *(found[0] for found in sketched if found)])
+    for text in list(texts)[:_MOST_LITERALS]:
+        yield literal(clues, text).signed(each(signs.SKETCHED_WORD, *() if _mentions(clues, text) else [text]))
+        if re.fullmatch(r"[^\W\d]+ [^\W\d]+", text) and text.istitle() and not any(clues.tried.taken_as(text).values()):
+            parts = (part for part in text.split() if part not in texts)
+            yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
+        if number := _NUMBER.fullmatch(text.replace(",", "")):
+            yield literal(clues, float(number[0]) if number[1] else int(number[0]), text)
+    for text in [each for each in question.plain_names if each not in texts][:_MOST_LITERALS]:
+        ends = question.says(rf"(?:the|an?|on|of|for|about) {text}")
+        found = {signs.PLAIN_WORD: True, signs.BESIDE_A_MENTION: question.mentions, signs.AFTER_AN_ARTICLE: ends}
+        found |= {signs.HAS_A_CAPITAL: text.istitle() and words(text), signs.LIKE_A_VERB: re.search("(ed|ing|ly)$", text)}
+        yield literal(clues, text).signed(those(text, found))
+    for count, word in enumerate(COUNTS):
+        if count > 1 and question.says(word):
+            yield literal(clues, count, word).signed(each(signs.SKETCHED_WORD, word))
+
+
+def suggested(clues: Clues, terms: Terms, parameter: Parameter) -> Iterator[Value]:
+    """Literals for one parameter that the caller has not spelled out: its choices, and the sketch's own words."""
+    question = clues.question
+    if "boolean" in parameter.shape.kinds:
+        if alike(parameter.own - words("include is has with use only"), question.words):
+            is_wanted = not question.says(r"no|not|non|without|exclud\w+|except|\w+n['’]t")
+            yield literal(clues, is_wanted).signed(each(signs.NAMES_A_CHOICE, parameter.name))
+        return
+    for choice in parameter.choices or sorted(parameter.listed):
+        if alike(words(str(choice)), question.words) or appears(choice, clues.given):
+            yield literal(clues, choice).signed(each(signs.NAMES_A_CHOICE, str(choice)))
+    for tool, alias, value in clues.sketch.passed:
+        if (tool, alias) == (terms.alias, parameter.alias) and not appears(value, clues.given):
+            is_text = isinstance(value, str) and " " in value and not parameter.is_key
+            if re.search(whole(str(value)), f"{terms.summary} {parameter.shape.description}") and not parameter.forms:
+                yield literal(clues, value).signed(each(signs.DOCUMENTED, str(value)))
+            elif is_text or not (parameter.is_key or re.search(r"\d", str(value))) or isinstance(value, list):
+                yield literal(clues, value).signed(each(signs.INVENTED, *() if is_text else [str(value)]))
+
+
+def literal(clues: Clues, value: Any, text: str = "") -> Value:
+    text = text or str(value)
+    said = speaking_of(clues, text)
+    return Value(repr(value), "literal", shape_of(value), (value,), text, signs=said, literals=frozenset([text]))
+
+
+def speaking_of(clues: Clues, text: str) -> Signs:
+    """The signs for the goal's mentions and words that a text holds, or is a part of."""
+    return each(signs.USES_MENTION, *_mentions(clues, text)) | clues.covered(words(text))
+
+
+def _is_slight(literal: object) -> bool:
+    return isinstance(literal, str) and len(literal) < 2 and not literal.isdigit()
+
+
+def _mentions(clues: Clues, text: str) -> list[str]:
+    return [each for each in clues.question.mentions if appears(text, each) or appears(each, text)]

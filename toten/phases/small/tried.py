@@ -1,0 +1,62 @@
+"""What a run's calls have shown so far."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from toten.tools.tool import Tool
+from toten.trace.state import Call, Step
+
+Arguments = Mapping[str, Any]
+
+_PASSING = re.compile(r"(?i)time ?out|timed out|temporar|try again|retry|unavailable|connection|busy|\b(429|503)\b")
+_NOT_FOUND = re.compile(r"(?i)error|no such|unknown|.{0,40}\bnot found")
+
+
+def found_nothing(call: Call) -> bool:
+    """True for a call that failed, and for one that says by its result that there is nothing."""
+    result = call.result
+    says_so = _NOT_FOUND.match(result) if isinstance(result, str) else isinstance(result, dict) and result.get("error")
+    return call.outcome != "ok" or result is None or bool(says_so)
+
+
+def may_pass(call: Call) -> bool:
+    return found_nothing(call) and bool(_PASSING.search(call.error or str(call.result)))
+
+
+class Tried:
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._steps = list(steps)
+        self.calls = [call for step in self._steps for call in step.calls]
+        self._by_tool: defaultdict[str, list[Call]] = defaultdict(list)
+        for call in self.calls:
+            self._by_tool[call.tool].append(call)
+
+    def result_of(self, tool: Tool, arguments: Arguments) -> Call | None:
+        return next((call for call in self._like(tool, arguments) if not found_nothing(call)), None)
+
+    def is_dead_end(self, tool: Tool, arguments: Arguments) -> bool:
+        """Whether this call has failed for good. A failure that does not say what is wrong gets a second try."""
+        calls = self._like(tool, arguments)
+        if not calls or not all(map(found_nothing, calls)):
+            return False
+        return len(calls) > 1 or not may_pass(calls[0])
+
+    def taken_as(self, value: Any) -> dict[str, bool]:
+        """The parameters that have been given this value alone, and whether that led anywhere."""
+        alone = [call for call in self.calls if [*call.arguments.values()] == [value] and not may_pass(call)]
+        return {name: not found_nothing(call) and call.result != [] for call in alone for name in call.arguments}
+
+    def has_worked(self, tool: Tool) -> bool:
+        return not all(map(found_nothing, self._by_tool[tool.name]))
+
+    def step_of(self, calls: Sequence[Call], as_list: bool) -> str | None:
+        """The name of the step that holds just the results of these calls."""
+        result = [call.result for call in calls] if as_list else calls[0].result
+        return next((step.name for step in self._steps if step.calls == calls and step.result == result), None)
+
+    def _like(self, tool: Tool, arguments: Arguments) -> list[Call]:
+        defaults = {name: shape.schema["default"] for name, shape in tool.inputs.items() if "default" in shape.schema}
+        calls = self._by_tool[tool.name]
+        return [call for call in calls if defaults | (call.written or call.arguments) == defaults | dict(arguments)]
