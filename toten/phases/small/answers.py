@@ -1,26 +1,47 @@
-"""Which of the values that the tools could give is the one that the goal asks for."""
+"""Which of the values that the tools could give is the one that the goal asks for.
+
+The critic's agreement means something only if the planner has grounds of its own, so a guess is no answer.
+"""
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 from toten.phases.small import signs
+from toten.phases.small.arithmetic import comparisons
 from toten.phases.small.search import Search
-from toten.phases.small.signs import Signs, each, those
-from toten.phases.small.terms import Terms, form_of, vocabulary
-from toten.phases.small.tried import found_nothing
+from toten.phases.small.signs import Sign, those
+from toten.phases.small.terms import NUMERIC, Terms, form_of, vocabulary
 from toten.phases.small.values import Value, best, made_of
 from toten.phases.small.words import GENERIC, KEYS, NAME, Words, alike, appears, words
 from toten.tools.shape import LIST, Shape
 
 _NAMES = words("name nm title label surname display")
-_MOST_PAIRED = 8
+_BLAND = words("value result amount total")
 _MOST_WEIGHED = 300
+_MOST_PAIRED = 8
+_SECOND_BEST_WITHIN = 2.5
+_LOOKING = 1.5
+_CLEAR_LEAD = 0.6
+_NAMED = {signs.IS_THE_FOCUS, signs.IS_WANTED, signs.NAMES_THE_THING, signs.NAMES_THE_SKETCHED_FIELD}
+_GROUNDS = _NAMED | {
+    signs.IS_SPOKEN_OF,
+    signs.IS_THE_MEASURE,
+    signs.IS_SKETCHED,
+    signs.NAMES_SOMEONE,
+    signs.BY_ELIMINATION,
+    signs.CALCULATED_ANSWER,
+    signs.DOES_THE_ACTION,
+    signs.FITS_THE_OUTPUT,
+    signs.IS_ORDERED_WHOLE,
+}
+_FLAWS = {signs.KEY_AS_A_NUMBER, signs.GUESSED_QUANTITY, signs.ANY_ITEM, signs.NEGATIVE}
 
 
 class Answers:
-    """`rejected` holds the answers that have been turned down, as expressions and as values."""
+    """`rejected` holds the answers that have been turned down, and `picked` what the critic chose instead."""
 
     def __init__(self, search: Search, output: Shape, rejected: Collection[Any], picked: Words) -> None:
         self._search = search
@@ -30,101 +51,146 @@ class Answers:
         self._picked = picked
         self._known = vocabulary(search.clues.tools)
 
-    def ranked(self) -> list[Value]:
-        """The likeliest first. One of them has no source, and stands for having no answer."""
-        values = [each for each in self._search.values() if each.calls or each.origin == "calculated"]
+    def ranked(self, may_look: bool) -> list[Value]:
+        """The answers that are worth giving or looking into, the likeliest first."""
+        found = self._search.values()
+        values = [
+            each for each in (*found, *comparisons(self._clues, found)) if each.calls or each.origin == "calculated"
+        ]
         distinct = {each.expression: each for each in reversed(best(values, _MOST_WEIGHED))}
-        answers = [each.signed(self._signs(each)) for each in reversed(distinct.values())]
-        answers = [each for each in (*answers, *self._pairs(answers)) if not self._is_rejected(each)]
-        return best([*answers, Value("", "literal", signs=self._against_all())], len(answers) + 1)
+        weighed = [self._weighed(each) for each in reversed(distinct.values())]
+        if not may_look:  # a guess can still be made, as long as it is harmless and its type is known
+            weighed = [replace(each, looks=()) for each in weighed if not each.looks or _can_be_guessed(each)]
+        answers = list(filter(self._is_credible, weighed))
+        return self._chosen(best([*answers, *self._pairs(answers)], _MOST_WEIGHED), may_look)
 
-    def _is_rejected(self, value: Value) -> bool:
-        seen = value.seen and (list(value.seen) if value.over else value.seen[0])
-        return value.seen is not None and seen in self._rejected
+    def _chosen(self, answers: list[Value], may_look: bool) -> list[Value]:
+        rejected = [each for each in answers if each.seen and each.whole_seen in self._rejected]
+        floor = max([self._floor(), *(each.worth - _SECOND_BEST_WITHIN for each in rejected)])
+        answers = [
+            each for each in answers if each.worth + _LOOKING * bool(each.looks) > floor and each not in rejected
+        ]
+        if not answers or answers[0].looks or not (twins := _twins(*answers)):
+            return answers
+        # The twins may yet come to the same. If they do not, the goal has two readings.
+        return [each.once_seen() for each in twins if may_look and each.seen is None and not each.acts]
+
+    def _floor(self) -> float:
+        """What it is worth to have no answer."""
+        clues, question = self._clues, self._clues.question
+        wished = [words(name) - GENERIC for name in clues.sketch.answer_fields]
+        found = {
+            signs.NO_ANSWER: True,
+            signs.NO_SUCH_FIELD: any(alike(each, question.words) and not alike(each, self._known) for each in wished),
+            signs.NOTHING_WORKED: self._search.missed and not clues.tried.has_found_something,
+        }
+        worth = sum(sign.weight for sign, holds in found.items() if holds)
+        return (
+            worth
+            + signs.USES_MENTION.weight * len(question.mentions)
+            + signs.NO_ANSWER_PER_WORD.weight * len(question.words)
+        )
+
+    def _is_credible(self, value: Value) -> bool:
+        said = {sign for sign, _ in value.signs}
+        if said & (_FLAWS - {signs.ANY_ITEM} if value.looks else _FLAWS):
+            return False
+        if value.is_unseen:
+            return bool(value.looks) or signs.DOES_THE_ACTION in said
+        is_an_echo = (
+            value.origin == "field"
+            and isinstance(value.whole_seen, str)
+            and appears(value.whole_seen, self._clues.question.text)
+        )
+        return bool(said & _GROUNDS) and not (is_an_echo or self._is_of_another_type(value, said))
 
     def _pairs(self, answers: list[Value]) -> Iterator[Value]:
         """Two things that are asked for at once."""
         clues = self._clues
-        if clues.question.says("and"):
-            for first, second in combinations(best(answers, _MOST_PAIRED), 2):
-                source = f"({first.expression}, {second.expression})"
-                said = each(signs.PAIR, source) | clues.calls_for(",")
-                yield made_of([first, second], Value(source, "calculated", LIST, signs=said))
+        for first, second in combinations(best(answers, _MOST_PAIRED), 2) if clues.question.says("and") else ():
+            source = f"({first.expression}, {second.expression})"
+            said = those(source, {signs.PAIR: True, signs.SPELLED_OUT_OPERATION: clues.question.asks_for_two_things})
+            seen = first.seen and second.seen and ([first.whole_seen, second.whole_seen],)
+            yield made_of([first, second], Value(source, "calculated", LIST, seen, signs=said | clues.calls_for(",")))
 
-    def _signs(self, value: Value) -> Signs:
-        clues, question, sketch = self._clues, self._clues.question, self._clues.sketch
-        last = value.calls[-1] if value.calls else None
-        name = self._called(value)
-        is_a_name = value.origin == "field" and bool(value.name & _NAMES)
-        thing = (question.focus | sketch.head) - _NAMES or clues.asked
-        asks_for_a_key = question.focus & KEYS or (value.name & KEYS and question.words & KEYS and not question.mentions)
-        found = {
-            signs.IS_THE_FOCUS: alike(question.focus - GENERIC or question.focus, name),
-            signs.IS_WANTED: alike(sketch.head, name),
-            signs.IS_SPOKEN_OF: alike(question.words, name),
-            signs.IS_THE_MEASURE: alike(question.measures, name),
-            signs.IS_WHOLLY_NAMED: name and alike(name, clues.asked) == name,
-            signs.IS_SKETCHED: value.label in sketch.answer_fields or (value.origin == "result" and not sketch.answer_fields and [value.label] == sketch.tools[:1]),
-            signs.FROM_THE_SKETCHED_TOOL: last and [last.alias] == sketch.tools[:1],
-            signs.NAMES_THE_THING: is_a_name and alike(thing, value.owner | words(' '.join(value.via))) and not alike(question.focus, name),
-            signs.NAMES_THE_SKETCHED_FIELD: is_a_name and value.via & sketch.answer_fields,
-            signs.IS_IN_THE_FOCUS_TOOL: last and alike(question.focus | sketch.head, last.subject | last.described - last.fields),
-            signs.MISSES_THE_FOCUS: not value.is_unseen and alike(question.focus - GENERIC, self._known) and not alike(question.focus, name | value.owner),
-            signs.BY_ELIMINATION: last and self._is_left_over(value, last),
-            signs.NEEDS_A_LOOK: value.looks,
-            signs.NAMES_SOMEONE: is_a_name and (question.asks_for_a_person or question.says("name|called")),
-            signs.LEADS_ON: not asks_for_a_key and value.is_plain and not value.is_unseen and self._search.links.leads_on(value),
-            signs.WRONG_TYPE: not value.is_unseen and self._is_of_another_type(value),
-            signs.ECHOES_THE_GOAL: value.is_plain and value.seen and isinstance(value.seen[0], str) and appears(value.seen[0], question.text),
-            signs.PICKED_BY_THE_CRITIC: value.name and value.name == self._picked,
+    def _weighed(self, value: Value) -> Value:
+        question = self._clues.question
+        found = self._by_name(value) | (self._by_tool(value, value.calls[-1]) if value.calls else {})
+        asks_for_a_key = question.focus & KEYS or (value.is_key and question.words & KEYS and not question.mentions)
+        found |= {
+            signs.LEADS_ON: not (asks_for_a_key or value.is_unseen) and self._search.links.leads_on(value),
             signs.WHOLE_RECORD: not value.is_plain,
-            signs.SEVERAL_FOR_ONE: value.over and (question.asks_for_a_number or not question.asks_for_several),
+            signs.SEVERAL_FOR_ONE: value.over and not question.asks_for_several,
             signs.UNSEEN_ANSWER: value.is_unseen,
             signs.CALCULATED_ANSWER: value.origin == "calculated",
-            signs.DOES_THE_ACTION: last and last.may_change_things and alike(last.named | last.described, question.words),
             signs.FITS_THE_OUTPUT: self._output.fields and self._output.fields.keys() <= value.shape.fields.keys(),
         }
-        covered = {word for sign, word in value.signs if sign is signs.WORD_ANYWHERE}
-        hoped = question.words - GENERIC - covered - self._known if value.looks and (signs.UNSEEN in dict(value.signs) or '[0]' in value.source) else ()
-        return those("the answer", found) | each(signs.MAY_HOLD_A_WORD, *hoped)
+        named = _NAMED if alike(question.focus - GENERIC, self._known) else _NAMED | {signs.IS_SPOKEN_OF}
+        found[signs.UNNAMED] = not value.is_unseen and not any(map(found.get, named))
+        return value.signed(those("the answer", found))
 
-    def _is_left_over(self, value: Value, terms: Terms) -> bool:
-        """Whether a description promises what is asked, and this is a field that it does not otherwise explain."""
-        promised = alike(self._clues.question.focus | self._clues.sketch.head, terms.described) - GENERIC
-        is_open = value.origin == "field" and not value.name & KEYS and not alike(value.name, terms.described)
-        return bool(promised and is_open and not alike(promised, value.beside))
-
-    def _called(self, value: Value) -> Words:
-        """A field that says only "id" or "value" is called by what holds it."""
-        if value.origin == "field" and not value.name - KEYS - words("value result amount total"):
-            return value.name | value.owner
-        return value.name
-
-    def _is_of_another_type(self, value: Value) -> bool:
-        question = self._clues.question
-        if question.asks_yes_or_no:
-            return "boolean" not in value.shape.kinds
-        if question.asks_for_a_number or self._output.kinds & {"integer", "number"}:
-            return not (value.is_number or (value.origin == 'result' and value.is_plain and re.search(r'\b\d', str(value.seen))))
-        if question.asks_for_a_time and value.seen:
-            return not re.search(r"\d\d[-:/.]\d\d|^\d{1,4}\b|day$|month$", f"{value.seen[0]} {form_of(str(value.seen[0]))}")
-        if question.asks_for_a_person or question.focus & NAME and question.focus <= GENERIC | words('full'):
-            is_id = value.seen and any(map(str.isdigit, str(value.seen[0])))
-            return bool("string" not in value.shape.kinds or is_id or value.name & KEYS)
-        return "boolean" in value.shape.kinds or (value.is_number and question.says("where") and not question.focus)
-
-    def _against_all(self) -> Signs:
-        clues = self._clues
-        wished = [words(name) - GENERIC for name in clues.sketch.answer_fields]
-        found = {
-            signs.NO_ANSWER: True,
-            signs.NO_SUCH_FIELD: any(alike(each, clues.question.words) and not alike(each, self._known) for each in wished),
-            signs.NO_SUCH_THING: self._search.has_missed,
-            signs.NOTHING_WORKED: self._search.has_missed and all(found_nothing(call) or call.result == [] for call in clues.tried.calls),
-            signs.ONE_WAS_REJECTED: self._rejected,
+    def _by_name(self, value: Value) -> dict[Sign, object]:
+        clues, question, sketch = self._clues, self._clues.question, self._clues.sketch
+        # A field that says only "id" or "value" is called by what holds it.
+        name = value.name if value.name - KEYS - _BLAND else value.name | value.owner
+        is_a_name = value.origin == "field" and value.name & _NAMES
+        thing = (question.focus | sketch.head) - _NAMES or clues.asked
+        return {
+            signs.IS_THE_FOCUS: alike(question.focus - GENERIC or question.focus, name),
+            signs.IS_WANTED: alike(sketch.head, name),
+            signs.IS_SPOKEN_OF: alike(question.words - GENERIC - question.kinds, name | value.holder),
+            signs.IS_THE_MEASURE: alike(question.measures, name),
+            signs.IS_WHOLLY_NAMED: name and alike(name, clues.asked) == name,
+            signs.IS_SKETCHED: value.label in (sketch.answer_fields or sketch.tools[:1]),
+            signs.PICKED_BY_THE_CRITIC: value.name and value.name == self._picked,
+            signs.NAMES_THE_THING: is_a_name and alike(thing, value.owner | words(" ".join(value.via))),
+            signs.NAMES_THE_SKETCHED_FIELD: is_a_name and value.via & sketch.answer_fields,
+            signs.NAMES_SOMEONE: is_a_name and (question.asks_for_a_person or question.says("name|called")),
         }
-        return (
-            those("the answer", found)
-            | each(signs.USES_MENTION, *clues.question.mentions)
-            | each(signs.NO_ANSWER_PER_WORD, *clues.question.words - GENERIC)
-        )
+
+    def _by_tool(self, value: Value, terms: Terms) -> dict[Sign, object]:
+        question, sketch = self._clues.question, self._clues.sketch
+        promised = alike(question.focus | sketch.head, terms.subject | terms.described - terms.fields) - GENERIC
+        is_unexplained = value.origin == "field" and not value.is_key and not alike(value.name, terms.described)
+        is_named = alike(terms.named | terms.described, question.words)
+        return {
+            signs.FROM_THE_SKETCHED_TOOL: terms.alias in sketch.tools[:1],
+            signs.IS_IN_THE_FOCUS_TOOL: promised,
+            # The description promises what is asked, no field is called that, and this one is left over.
+            signs.BY_ELIMINATION: promised - terms.subject and is_unexplained and not alike(promised, value.beside),
+            signs.DOES_THE_ACTION: terms.may_change_things and is_named,
+            signs.IS_ORDERED_WHOLE: not value.is_plain
+            and value.origin == "result"
+            and ("?" not in question.text or "ask" in sketch.called),
+        }
+
+    def _is_of_another_type(self, value: Value, said: set[Sign]) -> bool:
+        question, shown = self._clues.question, str(value.seen[0]) if value.seen else None
+        if not value.is_plain:
+            return not said & {signs.FITS_THE_OUTPUT, signs.IS_ORDERED_WHOLE, signs.DOES_THE_ACTION}
+        if question.asks_for_two_things or signs.DOES_THE_ACTION in said:
+            return False
+        if question.asks_yes_or_no:
+            return "boolean" not in value.shape.kinds and not said & {signs.IS_SKETCHED}
+        if question.asks_for_a_number or self._output.kinds & NUMERIC:
+            is_a_reading = value.origin == "result" and re.search(r"(?<![\w-])\d", shown or "0")
+            return bool(value.over or (value.is_key and not question.words & KEYS)) or not (
+                value.is_number or is_a_reading
+            )
+        if question.asks_for_a_time and shown:
+            return not re.search(r"\d\d[-:/.]\d\d|^\d{1,4}\b|day$|month$", f"{shown} {form_of(shown)}")
+        if question.asks_for_a_person or (question.focus & NAME and question.focus <= GENERIC | words("full")):
+            return bool("string" not in value.shape.kinds or re.search(r"\d", shown or "") or value.is_key)
+        return value.is_number and question.says("where") and not question.focus
+
+
+def _can_be_guessed(value: Value) -> bool:
+    return not (value.is_unseen or value.acts or value.has(signs.UNSEEN_MAY_AGREE))
+
+
+def _twins(first: Value, *others: Value) -> list[Value]:
+    """The likeliest answer with those that are as likely and have its name, which the critic could not tell apart."""
+    near = [each for each in others if each.worth > first.worth - _CLEAR_LEAD and not each.looks]
+    named_alike = [each for each in near if (each.label, each.origin) == (first.label, first.origin)]
+    twins = [each for each in named_alike if each.seen is None or each.seen != first.seen]
+    return twins and [first, *twins]

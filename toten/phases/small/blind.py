@@ -13,12 +13,12 @@ from toten.models.model import Model
 from toten.models.structured import Form
 from toten.phases import briefing
 from toten.phases.actor import Evidence
-from toten.phases.notes import scalars
+from toten.phases.notes import figures, scalars
 from toten.phases.setup import Setup
 from toten.phases.small.case import Case
 from toten.phases.small.doubts import doubts
 from toten.phases.small.terms import Terms
-from toten.phases.small.words import GENERIC, words
+from toten.phases.small.words import GENERIC, appears, words
 from toten.run.consult import obtain
 from toten.run.run import Run
 from toten.trace.values import as_text
@@ -48,7 +48,11 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
     parts = [_short(part) for part in scalars(answer)]
     facts = _facts(case, parts)
     # A value that led to another call is a stage on the way, and the model is apt to stop there.
-    stages = {_short(value) for call in case.calls for value in call.arguments.values()} - set(parts)
+    stages = {_short(value) for call in case.calls for value in call.arguments.values()}
+    stages |= {value for *_, value in facts if appears(value, case.question.text) and not figures(value)}
+    if case.question.asks_for_a_number:
+        stages |= {value for *_, value in facts if not _is_a_number(value)}
+    stages -= set(parts)
     if _is_named(case, facts, parts):  # then it need only be told from the others that the goal names
         stages |= {value for _, name, value in facts if not words(name) & case.question.words} - set(parts)
     picked = await _pick(setup, run, model, facts, stages)
@@ -62,6 +66,10 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
         is_second = any(each.verdict and each.verdict.feedback.startswith(_NO_ANSWER) for each in run.earlier)
         return Verdict("impossible" if is_second else "revise", feedback=_NO_ANSWER)
     return Verdict("revise", feedback=f"{ASKS_FOR}{next(n for _, n, v in facts if v == picked)}.")
+
+
+def _is_a_number(value: str) -> bool:
+    return re.search(r"(?<![\w-])-?\d", value) is not None
 
 
 def _is_named(case: Case, facts: list[_Fact], answer: list[str]) -> bool:
@@ -100,21 +108,26 @@ def _facts(case: Case, answer: list[str]) -> list[_Fact]:
     return facts[start : start + _MOST_FACTS]
 
 
-def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+def _leaves(value: Any, name: str, holder: str = "") -> Iterator[tuple[str, Any]]:
+    """Each innermost value, under its name and that of the field which holds it."""
     if isinstance(value, dict):
         for key, part in value.items():
-            yield from _leaves(part, _spaced(key))
+            yield from _leaves(part, f"{holder} {_spaced(key)}".strip(), _spaced(key) if words(key) else "")
     elif isinstance(value, list):
         for part in value:
-            yield from _leaves(part, name)
+            yield from _leaves(part, name, holder)
     else:
         yield name, value
 
 
 def _label(terms: Terms) -> str:
-    """What a result with no fields is: the tool's name, and the unit that its description gives."""
-    unit = re.search(r" in (?!a |an |the )[\w/°%]+", terms.tool.description)
-    return _spaced(terms.tool.name) + (unit[0] if unit else "")
+    """What a result with no fields is: what the description says, after its verb, or else the tool's name."""
+    said = re.sub(
+        r"^(?:\w+ (?:out |up |you )?(?=(?:the|an?) ))?(?:(?:the|an?) )?", "", terms.summary, flags=re.IGNORECASE
+    )
+    return (
+        _short(re.split(r"[.:;,(]", said)[0].lower()) if said and not terms.is_conversion else _spaced(terms.tool.name)
+    )
 
 
 def _spaced(name: str) -> str:

@@ -38,7 +38,15 @@ class Case:
     @cached_property
     def steps(self) -> list[Step]:
         """The steps that the answer uses, and those that may have had an effect."""
-        needed, found = {"answer", *_names(self.expression)}, []
+        return self._steps_for(self.expression)
+
+    def words_of(self, part: ast.AST) -> Words:
+        """The words of the fields and literals that a part of the code comes from."""
+        nodes = list(ast.walk(part))
+        return words(_spelled([*nodes, *(node for step in self._steps_for(nodes) for node in _nodes(step.source))]))
+
+    def _steps_for(self, nodes: list[ast.AST]) -> list[Step]:
+        needed, found = _names(nodes) | ({"answer"} if nodes is self.expression else set()), []
         for iteration in reversed([*self.run.earlier, self.run.current]):
             for step in reversed([step for step in iteration.steps if step.status == "finished"]):
                 acts = any(self.tools[call.tool].may_change_things for call in step.calls if call.tool in self.tools)
@@ -63,8 +71,7 @@ class Case:
     @cached_property
     def spelled(self) -> str:
         """The fields and literals in the code, without the names that the planner chose."""
-        fields = [node.attr for node in self.code if isinstance(node, ast.Attribute)]
-        return " ".join([*fields, *(str(node.value) for node in self.code if isinstance(node, ast.Constant))])
+        return _spelled(self.code)
 
     @cached_property
     def fields(self) -> Words:
@@ -77,7 +84,9 @@ class Case:
         covered = words(" ".join([self.spelled, *keys(self.answer)]))
         for terms in self.used:
             described = terms.described.union(*(each.described for each in terms.parameters.values()))
-            covered = covered.union(terms.subject, described - self.fields, *(p.about for p in terms.parameters.values()))
+            covered = covered.union(
+                terms.subject, described - self.fields, *(p.about for p in terms.parameters.values())
+            )
         return self.question.words - alike(self.question.words, covered)
 
     def has(self, *functions: str) -> bool:
@@ -94,6 +103,11 @@ def keys(value: Any) -> Iterator[str]:
 
 def _nodes(source: str) -> list[ast.AST]:
     return list(ast.walk(syntax_tree(source)))
+
+
+def _spelled(nodes: list[ast.AST]) -> str:
+    fields = [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+    return " ".join([*fields, *(str(node.value) for node in nodes if isinstance(node, ast.Constant))])
 
 
 def _names(nodes: list[ast.AST]) -> set[str]:

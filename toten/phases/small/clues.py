@@ -10,7 +10,7 @@ from toten.phases.small import signs
 from toten.phases.small.question import Question
 from toten.phases.small.signs import Signs, each, those
 from toten.phases.small.sketch import Sketch
-from toten.phases.small.terms import Terms
+from toten.phases.small.terms import Terms, vocabulary
 from toten.phases.small.tried import Tried
 from toten.phases.small.words import GENERIC, KEYS, NO_WORDS, Words, alike, is_year, whole, words
 
@@ -35,10 +35,20 @@ class Clues:
         counts = Counter(word for terms in self.tools.values() for word in terms.described)
         return frozenset(word for word, count in counts.items() if count > max(2, len(self.tools) // 3))
 
+    @cached_property
+    def is_for_tools(self) -> bool:
+        """Whether the goal needs the tools, and is neither small talk nor plain arithmetic."""
+        question, names = self.question, NO_WORDS.union(*(each.subject | each.fields for each in self.tools.values()))
+        votes = (self.sketch.calls_tools, question.mentions, alike(question.words - GENERIC, names))
+        is_described = self.sketch.calls_tools and question.words & vocabulary(self.tools) - GENERIC
+        return sum(map(bool, votes)) > 1 or bool(is_described)
+
     def is_an_id(self, figure: str) -> bool:
         """Whether a figure in the goal names something, as in "room 7" or "in 1990", and is no amount."""
         before = re.search(rf"(\w+) #?{whole(figure)}", self.question.text)
-        things = NO_WORDS.union(KEYS, *(terms.subject for terms in self.tools.values() if terms.tool.output.may_be("object")))
+        things = NO_WORDS.union(
+            KEYS, *(terms.subject for terms in self.tools.values() if terms.tool.output.may_be("object"))
+        )
         return is_year(figure) or bool(before and words(before[1]) & things)
 
     def covered(self, named: Words, described: Words = NO_WORDS) -> Signs:

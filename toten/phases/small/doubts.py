@@ -29,11 +29,12 @@ def doubts(case: Case, is_prose: bool) -> Iterator[str]:
     if is_prose:
         yield from _invented_figures(case, as_text(case.answer))
         return
-    yield from () if case.question.says('|'.join(COUNTS)) else case.run.current.notes
+    yield from () if case.question.says("|".join(COUNTS)) else case.run.current.notes
     yield from _invented_figures(case, " ".join(_constants(case)))
     yield from _unused_words(case)
     yield from _wrong_count(case)
     yield from _wrong_kind(case)
+    yield from _wrong_arithmetic(case)
 
 
 def _without_tools(case: Case, is_prose: bool) -> Iterator[str]:
@@ -76,7 +77,9 @@ def _unused_mentions(case: Case) -> Iterator[str]:
     mentions, passed = case.question.mentions, as_text([call.arguments for call in case.calls])
     seen = f"{case.spelled}\n{passed}\n{as_text([call.result for call in case.calls])}".casefold()
     for mention in mentions:
-        if not any(part in seen for part in mention.casefold().split()) and not figures(mention) & figures(case.spelled):
+        if not any(part in seen for part in mention.casefold().split()) and not figures(mention) & figures(
+            case.spelled
+        ):
             yield f"The question names {mention}, and the plan does not use it."
     if mentions and not any(appears(each, passed) for each in mentions):
         for call, terms in zip(case.calls, case.used, strict=True):
@@ -114,6 +117,13 @@ def _wrong_count(case: Case) -> Iterator[str]:
 
 def _wrong_kind(case: Case) -> Iterator[str]:
     question, parts = case.question, [as_text(part) for part in scalars(case.answer)]
+    if (
+        isinstance(case.answer, str)
+        and case.answer in question.mentions
+        and not question.says("or")
+        and "?" in question.text
+    ):
+        yield "The answer only repeats the question."
     if question.asks_for_a_person and all(re.search(r"\d", part) for part in parts):
         yield "The question asks for a name."
     if question.asks_for_a_number:
@@ -122,3 +132,18 @@ def _wrong_kind(case: Case) -> Iterator[str]:
             yield "The question asks for a number."
         elif is_difference and isinstance(case.answer, int | float) and case.answer < 0:
             yield "The amount is negative; subtract the other way round."
+
+
+def _wrong_arithmetic(case: Case) -> Iterator[str]:
+    """The goal spells out a formula, and the plan has none or has its operands the other way round."""
+    before, *rest = re.split(r"(?<!many) (times|plus|minus|divided by) ", case.question.text, maxsplit=1)
+    formulas = [node for node in case.code if isinstance(node, ast.BinOp)]
+    if rest and not (formulas or case.has("sum") or any(len(call.arguments) > 1 for call in case.calls)):
+        yield f'The question says "{rest[0]}", and the plan calculates nothing.'
+    for node in formulas if rest and rest[0] in ("minus", "divided by") else ():
+        left, right = case.words_of(node.left), case.words_of(node.right)
+        is_swapped = (left - right) & words(rest[1]) - words(before) and not (left - right) & words(before) - words(
+            rest[1]
+        )
+        if isinstance(node.op, ast.Sub | ast.Div) and is_swapped:
+            yield f'The operands of "{rest[0]}" are the wrong way round.'

@@ -9,10 +9,11 @@ from toten.phases.small.clues import Clues
 from toten.phases.small.signs import Sign, Signs, those
 from toten.phases.small.terms import NUMERIC, Parameter, Terms, form_of
 from toten.phases.small.values import Value
-from toten.phases.small.words import GENERIC, KEYS, NAME, alike, is_year, words
+from toten.phases.small.words import GENERIC, KEYS, NAME, NO_WORDS, alike, is_year, words
 from toten.tools.shape import Shape
 
 _SUPPORT = (signs.RIGHT_FORM, signs.KIND_AGREES, signs.LISTED, signs.NAME_FOR_A_NAME)
+_MISFITS = (signs.WRONG_FORM, signs.NAME_FOR_A_KEY, signs.KIND_IS_ANOTHERS, signs.NOT_LISTED)
 
 Link = dict[Sign, object]
 
@@ -31,10 +32,11 @@ class Argument:
     def signs(self, clues: Clues, terms: Terms, has_held: bool) -> Signs:
         """A tool that found something for a key has proved the link. One that calculates takes any number."""
         parameter, where = self.parameter, f"{terms.alias}({self.parameter.alias}={self.value.source})"
-        is_key = not self.value.is_number or parameter.is_key or (len(terms.required) == 1 and terms.tool.output.may_be("object") and parameter in terms.required)
-        link = [signs.HAS_HELD if self.value.calls else signs.HAS_WORKED] if has_held and is_key else self.link
+        is_key = not self.value.is_number or terms.is_key(parameter)
+        proved = signs.GUESS_HAS_HELD if signs.GUESSED in self.link else signs.HAS_HELD
+        link = [proved] if has_held and is_key else self.link
         option = [] if parameter in terms.required else [signs.OPTION]
-        said = clues.covered(parameter.own - GENERIC, parameter.described - terms.fields)
+        said = clues.covered(NO_WORDS, parameter.own | parameter.described - terms.fields)
         return said | those(where, dict.fromkeys([*link, *option], True))
 
 
@@ -45,14 +47,18 @@ class Links:
 
     def between(self, value: Value, terms: Terms, parameter: Parameter) -> list[Sign] | None:
         """The signs of passing a value to a parameter, or `None` if that makes no sense."""
-        key = (parameter, value.origin, value.label, value.shape.kinds, value.is_unseen, value.calls[-1:], str(_example(value)))
+        key = (
+            parameter,
+            value.origin,
+            value.label,
+            value.shape.kinds,
+            value.is_unseen,
+            value.calls[-1:],
+            str(_example(value)),
+        )
         if key not in self._known:
-            link = self._link(value, terms, parameter) if _fits(value.shape, parameter.shape) else None
-            if link and isinstance(example := _example(value), str):
-                taken = self._clues.tried.taken_as(example)
-                link[signs.FAILED_ELSEWHERE] = taken.get(parameter.name) is False and parameter.own - GENERIC
-                link[signs.WORKED_AS_ANOTHER] = any(taken.values()) and not taken.get(parameter.name)
-            self._known[key] = link and [sign for sign, holds in link.items() if holds]
+            link = self._link(value, terms, parameter)
+            self._known[key] = [sign for sign, holds in link.items() if holds] if link else None
         return self._known[key]
 
     def leads_on(self, value: Value) -> bool:
@@ -66,13 +72,29 @@ class Links:
         return [(terms, terms.required[0]) for terms in tools if len(terms.required) == 1 and not terms.is_conversion]
 
     def _link(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
-        if value.origin == "literal":
-            return self._literal(value, terms, parameter)
-        link = self._unseen(value, terms, parameter) if value.is_unseen else self._result(value, terms, parameter)
-        is_a_guess = link and link.get(signs.GUESSED) and not link.get(signs.EXAMPLE_AGREES)
-        if is_a_guess and not value.is_unseen and (terms.may_change_things or parameter not in terms.required):
-            return None  # an effect is never aimed by a guess
-        return link
+        if value.origin == "context" and (terms.alias, parameter.alias, value.label) in self._clues.sketch.passed:
+            return {signs.AS_SKETCHED: True, signs.RIGHT_FORM: True}
+        if not _fits(value.shape, parameter.shape):
+            return None
+        judge = self._literal if value.origin == "literal" else self._unseen if value.is_unseen else self._result
+        if not (link := judge(value, terms, parameter)):
+            return None
+        if isinstance(example := _example(value), str):
+            link = self._by_experience(example, parameter, link)
+        is_a_guess = link.get(signs.GUESSED) and not link.get(signs.EXAMPLE_AGREES) and not value.is_unseen
+        is_unasked = link.get(signs.UNSUPPORTED) and not link.get(signs.AS_SKETCHED)
+        if terms.may_change_things and (is_a_guess or is_unasked or any(map(link.get, _MISFITS))):
+            return None
+        return None if is_a_guess and parameter not in terms.required else link
+
+    def _by_experience(self, text: str, parameter: Parameter, link: Link) -> Link:
+        """Parameters of one name take the same things, so what one tool made of a value holds for the others."""
+        taken = self._clues.tried.taken_as(text)
+        outcome = taken.get(parameter.name) if parameter.own - GENERIC else None
+        if outcome:
+            return {signs.GUESS_HAS_HELD if link.get(signs.GUESSED) else signs.HAS_HELD: True}
+        is_another = any(taken.values()) and not taken.get(parameter.name)
+        return link | {signs.FAILED_ELSEWHERE: outcome is False, signs.WORKED_AS_ANOTHER: is_another}
 
     def _literal(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
         clues, text = self._clues, value.label
@@ -80,34 +102,43 @@ class Links:
             return None
         kind = clues.question.kind_of(text)
         agrees = alike(kind, parameter.about | parameter.described)
-        passed = [str(each) for tool, alias, each in clues.sketch.passed if (tool, alias) == (terms.alias, parameter.alias)]
+        passed = [
+            str(each) for tool, alias, each in clues.sketch.passed if (tool, alias) == (terms.alias, parameter.alias)
+        ]
         others = [other for _, other in self._keys if other is not parameter]
         is_id = bool(re.search(r"\d", text)) or text.isupper()
         link = self._by_form(text, parameter) | {
             signs.LITERAL: True,
             signs.FIGURE_FOR_TEXT: text.isdecimal() and not value.is_number,
             signs.KIND_AGREES: agrees,
-            signs.LISTED: text.casefold() in parameter.listed or parameter.choices,
+            signs.LISTED: text.casefold() in parameter.listed or value.has(signs.NAMES_A_CHOICE, signs.DOCUMENTED),
             signs.NOT_LISTED: parameter.listed and text.casefold() not in parameter.listed,
             signs.KIND_IS_ANOTHERS: not agrees and any(alike(kind, other.about) for other in others),
             signs.NAME_FOR_A_NAME: not is_id and parameter.is_name,
-            signs.USUALLY_LOOKED_UP: any(alike(parameter.about, t.fields) for t in clues.tools.values() if t is not terms),
+            signs.USUALLY_LOOKED_UP: any(
+                alike(parameter.about, t.fields) for t in clues.tools.values() if t is not terms
+            ),
             signs.AS_SKETCHED: any(_squeezed(each) and _squeezed(each) in _squeezed(text) for each in passed),
-            signs.KEY_AS_A_NUMBER: value.is_number and parameter.is_quantity and self._clues.is_an_id(text),
+            signs.KEY_AS_A_NUMBER: value.is_number
+            and not terms.is_key(parameter)
+            and not agrees
+            and "year" not in parameter.own | parameter.described
+            and self._clues.is_an_id(text),
         }
         if is_year(text) and "year" in parameter.own:
             link[signs.RIGHT_FORM] = True
-        is_unsupported = not any(link.get(sign) for sign in _SUPPORT)
-        is_optional = parameter not in terms.required and parameter.shape.may_be("string", *NUMERIC)
-        return link | {signs.UNSUPPORTED: is_unsupported, signs.UNSUPPORTED_OPTION: is_unsupported and is_optional}
+        return link | {signs.UNSUPPORTED: not any(link.get(sign) for sign in _SUPPORT)}
 
     def _by_form(self, text: str, parameter: Parameter) -> Link:
+        forms = parameter.forms.union(
+            *(other.forms for _, other in self._keys if other.name == parameter.name and other.own - GENERIC)
+        )
         form, is_id = form_of(text), bool(re.search(r"\d", text)) or text.isupper()
         is_anothers = any(form in other.forms for _, other in self._keys)
         return {
-            signs.RIGHT_FORM: form in parameter.forms,
-            signs.WRONG_FORM: form not in parameter.forms and (parameter.forms or is_anothers),
-            signs.NAME_FOR_A_KEY: not is_id and parameter.is_key and not parameter.forms,
+            signs.RIGHT_FORM: form in forms,
+            signs.WRONG_FORM: form not in forms and (forms or is_anothers),
+            signs.NAME_FOR_A_KEY: not is_id and parameter.is_key and not forms,
             signs.ID_FOR_A_NAME: is_id and parameter.is_name and " " not in text,
         }
 
@@ -119,7 +150,7 @@ class Links:
 
     def _result(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
         agreement, example = _agreement(value, parameter), _example(value)
-        if value.is_number and not parameter.shape.kinds and not (value.name & KEYS or agreement is signs.NAMES_AGREE):
+        if value.is_number and not parameter.shape.kinds and not (value.is_key or agreement is signs.NAMES_AGREE):
             return None
         by_form = self._by_form(example, parameter) if isinstance(example, str) else {}
         by_form[signs.EXAMPLE_AGREES] = by_form.pop(signs.RIGHT_FORM, False) or str(example) in parameter.listed
@@ -135,12 +166,12 @@ class Links:
         return by_form | {
             signs.GUESSED: True,
             signs.GUESSED_NUMBER: value.is_number,
-            signs.GUESSED_QUANTITY: value.is_number and not parameter.is_key,
-            signs.GUESSED_KEY: value.name & KEYS and not parameter.is_quantity,
+            signs.GUESSED_QUANTITY: value.is_number and not terms.is_key(parameter) and not terms.is_conversion,
+            signs.GUESSED_KEY: value.is_key,
             signs.SOURCE_SPEAKS_OF_IT: alike(parameter.about | parameter.described, source),
             signs.MEANT_FOR_ANOTHER: any(_agreement(value, other) for _, other in self._keys),
             signs.NAME_FOR_A_KEY: by_form.get(signs.NAME_FOR_A_KEY) or (value.name & NAME and parameter.is_key),
-            signs.KEY_AS_A_NUMBER: value.is_number and bool(value.name & KEYS) == parameter.is_quantity,
+            signs.KEY_AS_A_NUMBER: value.is_number and value.is_key and parameter.is_quantity,
         }
 
 
@@ -150,7 +181,11 @@ def _agreement(value: Value, parameter: Parameter) -> Sign | None:
         return None
     if called & KEYS and (parameter.own & NAME or parameter.is_quantity):
         return None
-    if value.is_number and not parameter.shape.kinds and (value.origin != "field" or (parameter.is_key and not called & KEYS)):
+    if (
+        value.is_number
+        and not parameter.shape.kinds
+        and (value.origin != "field" or (parameter.is_key and not called & KEYS))
+    ):
         return None
     meaning = (called - GENERIC) or (value.owner if called & parameter.own or called & KEYS else frozenset())
     if alike(meaning, parameter.about) or value.label == parameter.name:

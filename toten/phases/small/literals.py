@@ -7,6 +7,7 @@ from typing import Any
 from toten.phases.small import signs
 from toten.phases.small.clues import Clues
 from toten.phases.small.signs import Signs, each, those
+from toten.phases.small.sketch import Named
 from toten.phases.small.terms import Parameter, Terms
 from toten.phases.small.values import Value
 from toten.phases.small.words import COUNTS, alike, appears, whole, words
@@ -19,11 +20,19 @@ _MOST_LITERALS = 12
 def named(clues: Clues) -> Iterator[Value]:
     """What the caller has named. A figure comes both as text and as a number."""
     question = clues.question
-    sketched = (re.search(whole(str(each)), clues.given, re.IGNORECASE) for each in clues.sketch.literals if not _is_slight(each))
+    sketched = (
+        re.search(whole(str(each)), clues.given, re.IGNORECASE)
+        for each in clues.sketch.literals
+        if not _is_slight(each)
+    )
     texts = dict.fromkeys([*question.mentions, *(found[0] for found in sketched if found)])
     for text in list(texts)[:_MOST_LITERALS]:
         yield literal(clues, text).signed(each(signs.SKETCHED_WORD, *() if _mentions(clues, text) else [text]))
-        if re.fullmatch(r"[^\W\d]+ [^\W\d]+", text) and text.istitle() and not any(clues.tried.taken_as(text).values()):
+        if (
+            re.fullmatch(r"[^\W\d]+ [^\W\d]+", text)
+            and text.istitle()
+            and {*clues.tried.taken_as(text).values()} == {False}
+        ):
             parts = (part for part in text.split() if part not in texts)
             yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
         if number := _NUMBER.fullmatch(text.replace(",", "")):
@@ -31,7 +40,10 @@ def named(clues: Clues) -> Iterator[Value]:
     for text in [each for each in question.plain_names if each not in texts][:_MOST_LITERALS]:
         ends = question.says(rf"(?:the|an?|on|of|for|about) {text}")
         found = {signs.PLAIN_WORD: True, signs.BESIDE_A_MENTION: question.mentions, signs.AFTER_AN_ARTICLE: ends}
-        found |= {signs.HAS_A_CAPITAL: text.istitle() and words(text), signs.LIKE_A_VERB: re.search("(ed|ing|ly)$", text)}
+        found |= {
+            signs.HAS_A_CAPITAL: text.istitle() and words(text),
+            signs.LIKE_A_VERB: re.search("(ed|ing|ly)$", text),
+        }
         yield literal(clues, text).signed(those(text, found))
     for count, word in enumerate(COUNTS):
         if count > 1 and question.says(word):
@@ -50,7 +62,11 @@ def suggested(clues: Clues, terms: Terms, parameter: Parameter) -> Iterator[Valu
         if alike(words(str(choice)), question.words) or appears(choice, clues.given):
             yield literal(clues, choice).signed(each(signs.NAMES_A_CHOICE, str(choice)))
     for tool, alias, value in clues.sketch.passed:
-        if (tool, alias) == (terms.alias, parameter.alias) and not appears(value, clues.given):
+        if (
+            (tool, alias) == (terms.alias, parameter.alias)
+            and not isinstance(value, Named)
+            and not appears(value, clues.given)
+        ):
             is_text = isinstance(value, str) and " " in value and not parameter.is_key
             if re.search(whole(str(value)), f"{terms.summary} {parameter.shape.description}") and not parameter.forms:
                 yield literal(clues, value).signed(each(signs.DOCUMENTED, str(value)))

@@ -13,7 +13,7 @@ from toten.phases.small.literals import speaking_of
 from toten.phases.small.signs import Signs, each, those
 from toten.phases.small.terms import DEEPEST, NUMERIC
 from toten.phases.small.values import Value
-from toten.phases.small.words import GENERIC, KEYS, alike, appears, words
+from toten.phases.small.words import GENERIC, alike, appears, words
 from toten.tools.shape import INTEGER, NUMBER, Shape, kind_of, shape_of
 
 _MOST_FIELDS = 60
@@ -26,7 +26,7 @@ _PLACES = {"first": (0, "min"), "last": (-1, "max")}
 def parts(clues: Clues, value: Value, depth: int = 0) -> Iterator[Value]:
     """A value, and all that it holds."""
     if value.is_unseen:
-        yield value.once_seen().signed(each(signs.UNSEEN, value.source))
+        yield value.once_seen()
         return
     value = replace(value, shape=_shape_of(value.seen)) if value.seen and value.shape.is_open else value
     if "array" not in value.shape.kinds:
@@ -59,6 +59,7 @@ def _field(clues: Clues, record: Value, name: str) -> Value:
         seen=seen,
         label=name,
         name=words(name),
+        holder=record.name if record.origin == "field" else frozenset(),
         beside=words(" ".join(islice(record.shape.fields, _MOST_FIELDS))),
         owner=record.name if record.origin == "field" or not record.calls else record.calls[-1].subject,
         signs=record.signs | sketched | speaking_of(clues, name) | clues.covered(frozenset(), words(shape.description)),
@@ -97,7 +98,13 @@ def _of_list(clues: Clues, listed: Value, depth: int) -> Iterator[Value]:
 
 def _summaries(clues: Clues, value: Value, depth: int) -> Iterator[Value]:
     """The sum, mean and extremes of what each item has, and the items that have the extremes."""
-    if value.over is None or len(value.seen or ()) == 1 or not value.is_plain or value.name & KEYS or _is_mixed(value.seen or ()):
+    if (
+        value.over is None
+        or len(value.seen or ()) == 1
+        or not value.is_plain
+        or value.is_key
+        or _is_mixed(value.seen or ())
+    ):
         return
     is_date = bool(alike(value.name, _DATED))
     for function in _SUMMARIES:
@@ -131,7 +138,9 @@ def _extreme(clues: Clues, value: Value, listed: Value, function: str, spoken: S
 def _filtered(clues: Clues, listed: Value) -> Iterator[Value]:
     """The items that have a value which the goal speaks of."""
     question, items = clues.question, [each for each in _items(listed).seen or () if isinstance(each, dict)]
-    for name in list(items[0])[:_MOST_FIELDS] if items[1:] and all(each.keys() == items[0].keys() for each in items) else ():
+    for name in (
+        list(items[0])[:_MOST_FIELDS] if items[1:] and all(each.keys() == items[0].keys() for each in items) else ()
+    ):
         for held in dict.fromkeys(each[name] for each in items if not isinstance(each[name], list | dict)):
             if isinstance(held, bool):
                 is_negated = question.says(r"no|not|non|un\w+|\w+n't")

@@ -31,21 +31,26 @@ _OUTRIGHT = words("plus sum added minus subtract difference than times multiply 
 
 _MEASURES = {
     r"how old|older|younger|oldest|youngest": "age",
-    r"heav(?:y|ier|iest)|light(?:er|est)|weighs?|kilo(?:gram)?s?": "weight mass kg",
+    r"heav(?:y|ier|iest)|light(?:er|est)|weighs?": "weight mass kg",
     r"how (?:tall|high)|taller|tallest": "height",
     r"how long|longer|longest|shorter|shortest": "length duration minutes hours days",
     r"how many": "count size quantity",
     r"how far": "distance km miles",
     r"how (?:big|large)|bigger|larger|biggest|largest": "size area",
     r"how fast|faster|fastest": "speed",
-    r"costs?|cheap\w*|expensive|how much (?:is|are|was|does|do|would|will)": "price cost fee",
+    r"costs?|cheap\w*|expensive|charged?|how much (?:is|are|was|does|do|would|will)": "price cost fee total amount eur usd gbp",
+    r"how deep": "depth",
+    r"how wide": "width",
+    r"(?:kind|sort) of": "type kind category",
     r"when": "date year time day",
     r"where": "location place address city town",
 }
 """What a field may be called, for the everyday words that ask for a measure."""
 
 _OPENING = r"\b(?:what|which|who|whose|how (?:many|much)|(?:tell|give|show) me|find|get|check|look up)\b"
-_BOUNDARY = r"\b(?:of|for|in|at|on|to|by|from|with|that|which|where|who|do|does|did|is|are|was|were|has|have|will|would)\b"
+_BOUNDARY = (
+    r"\b(?:of|for|in|at|on|to|by|from|with|that|which|where|who|do|does|did|is|are|was|were|has|have|will|would)\b"
+)
 
 
 class Question:
@@ -55,6 +60,7 @@ class Question:
         self.text = goal[:_READ_CHARS]
         self._tokens: list[str] = _TOKEN.findall(self.text)
         self._vocabulary = vocabulary
+        self.stems = stems(self.text)
         self.mentions = list(dict.fromkeys([*_QUOTED.findall(self.text), *self._names()]))
         """Names, ids and figures."""
         self._plain = re.sub("|".join(map(whole, self.mentions)) or "$", "§", self.text)
@@ -77,14 +83,16 @@ class Question:
         """The words for what is asked: "colour" in "What is the colour of X?", "What is X's colour?" and so on."""
         sentences = re.split(r"(?<=[.?!:;]) ", self._plain.lower())
         opened = next((found for each in reversed(sentences) if (found := re.search(f"{_OPENING}(.*)", each))), None)
-        rest = re.sub(r"^(?:['’]s|\W|\b(?:is|are|was|were|the|(?:kind|type|sort) of)\b)+", "", opened[1]) if opened else ""
+        rest = (
+            re.sub(r"^(?:['’]s|\W|\b(?:is|are|was|were|the|(?:kind|type|sort) of)\b)+", "", opened[1]) if opened else ""
+        )
         if re.match(r"(?:do|does|did|will|would)\b", rest):
             return words(" ".join(re.findall(r"\w+", re.split(_BOUNDARY, rest)[1])[-1:]))
         return words(re.split(r"['’]s\b", re.split(_BOUNDARY + r"|[(,]", rest)[0])[-1].strip(" §").split("§")[0])
 
     @cached_property
     def asks_for_a_number(self) -> bool:
-        return self.says(r"how (?:many|much|old|long|far|heavy|tall|big|large|fast)")
+        return self.says(r"how (?:many|much|old|long|far|heavy|tall|big|large|fast|deep|wide|high)")
 
     @cached_property
     def asks_for_a_person(self) -> bool:
@@ -104,13 +112,20 @@ class Question:
 
     @cached_property
     def asks_for_two_things(self) -> bool:
-        return self.says(r"and (?:wh(?:at|ich|o|ere|en)|how)") and self.says(r"(?:wh\w+|how)\b.* and")
+        return self.says(
+            r"(?:wh\w+|how)\b.* and (?:wh(?:at|ich|o|ere|en)|how)|(?:what are|give|give me) the \w+ and (?:the )?\w+"
+        )
 
     @property
     def plain_names(self) -> list[str]:
         """Words that the tools do not know, and that may name something although no capital says so."""
-        known = self._vocabulary.union(FILLER, self.focus, words(' '.join(self.mentions)), *self.cues.values())
+        known = self._vocabulary.union(FILLER, self.focus, words(" ".join(self.mentions)), *self.cues.values())
         return [each for each in self._tokens if each.isalpha() and each[2:] and not {*stems(each)} <= known]
+
+    @cached_property
+    def kinds(self) -> Words:
+        """The words that only say what the mentions are."""
+        return NO_WORDS.union(*map(self.kind_of, self.mentions)) - self.focus
 
     def kind_of(self, mention: str) -> Words:
         """The words beside a mention that say what it is, as in "order 7", "the ship named X" or "3 nights"."""

@@ -1,6 +1,6 @@
 """Grows what the goal names into everything that the tools could give for it, keeping the likeliest at each step."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice, product
 from typing import Any
@@ -20,6 +20,8 @@ _ROUNDS = 5
 _MOST_ARGUMENTS = 6
 _MOST_CALLS = 6
 _MOST_CALCULATIONS = 8
+_MOST_PARTS = 200
+_MOST_ENTRIES = 20
 
 Arguments = tuple[Argument, ...]
 
@@ -28,20 +30,27 @@ class Search:
     def __init__(self, clues: Clues, context: Mapping[str, Any]) -> None:
         self.clues = clues
         self.links = Links(clues)
-        entries = [Value(name, "context", shape_of(value), (value,), name, words(name)) for name, value in context.items()]
-        self._starts = [*literals.named(clues), *(part for entry in entries for part in parts(clues, entry))]
+        names = sorted(filter(str.isidentifier, context), key=lambda name: name not in clues.sketch.code)
+        entries = [
+            Value(name, "context", shape_of(context[name]), (context[name],), name, words(name))
+            for name in names[:_MOST_ENTRIES]
+        ]
+        self._starts = [
+            *literals.named(clues),
+            *(part for entry in entries for part in islice(parts(clues, entry), _MOST_PARTS)),
+        ]
         self._made: set[str] = set()
-        self.has_missed = False
-        """Whether something that the goal names is not where it should be."""
+        self.missed: set[Terms] = set()
+        """The tools that should have known something that the goal names, and did not."""
 
     def values(self) -> list[Value]:
         clues, values, fresh = self.clues, list(self._starts), self._starts
         tools = [terms for terms in clues.tools.values() if self._may_call(terms)]
         for _ in range(_ROUNDS):
-            usable = [each for each in values if each.operators < 9 and not any(terms.may_change_things for terms in each.calls)]
+            usable = [each for each in values if not each.acts]
             made = [call for terms in tools for call in self._calls(terms, usable)]
             made += best(calculations(clues, usable, set(fresh)), _MOST_CALCULATIONS)
-            fresh = [part for each in made for part in parts(clues, each)]
+            fresh = [part for each in made for part in islice(parts(clues, each), _MOST_PARTS)]
             values += fresh
         return values
 
@@ -84,29 +93,35 @@ class Search:
         # Nothing tells an empty list from a name that does not exist.
         if any(clues.tried.is_dead_end(tool, row) for row in rows) or (is_entry and seen == ([],)):
             is_named = all(each.value.label in clues.question.mentions and each.is_sure for each in arguments)
-            self.has_missed |= is_entry and is_named
+            self.missed |= {terms} if is_entry and is_named else set()
             return None
-        if seen is None and terms.may_change_things and clues.tried.has_worked(tool):
-            return None
+        if seen is None and terms.may_change_things and clues.tried.has_other_calls(tool, rows):
+            return None  # an effect is never tried again with other arguments
         found = {signs.CALL: True, signs.FOR_EACH: over, signs.SAME_TOOL_AGAIN: any(terms in g.calls for g in given)}
+        found[signs.AFTER_A_MISS] = terms in self.missed
         said = those(source, found) | clues.covered(terms.subject, terms.described - terms.fields)
         said |= each(signs.SKETCHED_TOOL, *{terms.alias} & {*clues.sketch.tools})
         for argument in arguments:
             said |= argument.signs(clues, terms, has_held=bool(seen and all(seen)))
         via = frozenset(each.label for each in given if each.origin == "field")
-        name = terms.gives.union(*(each.name for each in given if terms.is_conversion and not tool.output.may_be('array')))
+        name = terms.gives.union(
+            *(each.name for each in given if terms.is_conversion and not tool.output.may_be("array"))
+        )
         result = Value(source, "result", tool.output, seen, terms.alias, name, via=via, over=over, calls=(terms,))
         if seen and (step := clues.tried.step_of(made, as_list=over is not None)):
             result = replace(result, source=f"{step}[{over.source}.index(item)]" if over else step)
         result = made_of(given, replace(result, signs=said))
-        return result if terms.may_change_things or all(each.is_sure for each in arguments) else result.once_seen()
+        return result if all(each.is_sure for each in arguments) else result.once_seen()
 
 
 def _may_feed(value: Value, terms: Terms) -> bool:
-    """An effect is never made for each item, and no chain goes round in a circle."""
+    """An effect is never made for each item or aimed by a guess, and no chain goes round in a circle."""
     source = value.calls[-1] if value.calls and value.origin == "field" else None
     is_its_own_key = source and (value.label in source.tool.required or (source is terms and value.name <= GENERIC))
-    return not (value.over and terms.may_change_things) and value.calls.count(terms) < 2 and not is_its_own_key
+    is_aimless = value.over or value.has(
+        signs.GUESSED, signs.GUESS_HAS_HELD, signs.ANY_ITEM, signs.PLAIN_WORD, signs.PART_OF_A_NAME
+    )
+    return not (is_aimless and terms.may_change_things) and value.calls.count(terms) < 2 and not is_its_own_key
 
 
 def _spelled(terms: Terms, arguments: Arguments) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from toten.phases.small.terms import Terms
 from toten.phases.small.words import GENERIC, NO_WORDS, words
 from toten.plan.nodes import PlanError
+from toten.plan.operations import FUNCTIONS
 from toten.plan.parse import syntax_tree
 
 _WANTED = "# Wanted: "
@@ -31,6 +32,10 @@ _AMOUNTS = words("full total sum amount")
 _AGGREGATES = {"len": "len", "length": "len", "count": "len", "sum": "sum", "max": "max", "min": "min", "mean": "mean"}
 
 
+class Named(str):
+    """An argument that is a name, such as a key of the context."""
+
+
 class Sketch:
     def __init__(self, text: str, tools: Mapping[str, Terms]) -> None:
         self.text = text
@@ -43,6 +48,8 @@ class Sketch:
         nodes = [node for statement in self.statements for node in ast.walk(statement)]
         self.called = re.findall(r"(?<![\w.])(\w+)\(", self.code)
         self.tools = [name for name in self.called if name in tools and not tools[name].operator]
+        self.calls_tools = any(name in tools for name in self.called)
+        self.calls_only_builtins = {*self.called} <= FUNCTIONS.keys()
         self.fields = set(re.findall(r"(?:(?<=[a-z)\]])\.|\[[\"'])([A-Za-z_]\w*)", self.code))
         self.answer_fields = {name for statement in self.statements[-1:] for name in self._read(statement)}
         """The fields that it reads for the answer, and not for an argument."""
@@ -71,7 +78,7 @@ class Sketch:
                 written[keyword.arg if keyword.arg in terms.parameters else next(free, "")] = keyword.value
             for alias, node in written.items():
                 with suppress(ValueError, TypeError):
-                    yield terms.alias, alias, ast.literal_eval(node)
+                    yield terms.alias, alias, Named(node.id) if isinstance(node, ast.Name) else ast.literal_eval(node)
 
 
 def _statements(code: str) -> list[ast.stmt]:

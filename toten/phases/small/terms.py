@@ -14,12 +14,14 @@ DEEPEST = 3
 """How far into a result its fields are read."""
 
 _SUMMARY_CHARS = 240
-_EXAMPLE = re.compile(r"(?<![\w-])(?:[A-Za-z]{0,5}[-_.]?\d[\w-]*(?<![a-z]{3})|[A-Z]{1,4}-(?:[A-Z]+|(?=[\"']))|(?<=like )[a-z]{1,4}-\w+)")
+_EXAMPLE = re.compile(
+    r"(?<![\w-])(?:[A-Za-z]{0,5}[-_.]?\d[\w-]*(?<![a-z]{3})|[A-Z]{1,4}-(?:[A-Z]+|(?=[\"']))|(?<=like )[a-z]{1,4}-\w+)"
+)
 _LIST = re.compile(r"(?:^|[:(]|\bbe) ?\w+(?:(?:, \w+)*,? or \w+|(?:, \w+){2,})(?= ?(?:[.)]|$))")
 _NAMELIKE = words("name surname title city town person country user username author customer query")
 _CALENDAR = {
-    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(),
-    "month": "January February March April May June July August September October November December".split(),
+    "weekday": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
+    "month": ["January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December"],
 }
 _OPERATORS = {"+": "add plus sum", "-": "subtract minus sub", "*": "multiply mul times", "/": "divide div"}
 _CHANGES = frozenset(
@@ -103,14 +105,22 @@ class Terms:
             is_only = self.tool.required == [name]
             is_subject = is_only and self.tool.output.may_be("object")
             said = self.summary if is_only else ""
-            by = words(" ".join(re.findall(r"\b(?:by|given|with|for) (?:its |their |this |an? |the )?(\w+ ?\w*)", said)))
+            by = words(
+                " ".join(re.findall(r"\b(?:by|given|with|for) (?:its |their |this |an? |the )?(\w+ ?\w*)", said))
+            )
             about = (own - GENERIC) or (self.subject if is_only else NO_WORDS)
             described = words(shape.description) | by | (self.subject if is_subject else NO_WORDS)
             is_key = bool((own | by | words(shape.description)) & KEYS) and not own & NAME
             forms = frozenset(form_of(each) for each in _EXAMPLE.findall(shape.description or said)) - {"9"}
             forms |= {form for form in _CALENDAR if form in name.casefold()}
-            found[alias] = Parameter(alias, name, shape, own, about, described - GENERIC, is_key, forms, self._listed(name))
+            found[alias] = Parameter(
+                alias, name, shape, own, about, described - GENERIC, is_key, forms, self._listed(name)
+            )
         return found
+
+    def is_key(self, parameter: Parameter) -> bool:
+        """Whether a parameter says which thing to look up, and is no amount to calculate with."""
+        return parameter.is_key or (self.required == [parameter] and not parameter.is_quantity)
 
     def _listed(self, name: str) -> frozenset[str]:
         shape = self.tool.inputs.get(name) or ANY

@@ -21,7 +21,7 @@ def found_nothing(call: Call) -> bool:
     return call.outcome != "ok" or result is None or bool(says_so)
 
 
-def may_pass(call: Call) -> bool:
+def _may_pass(call: Call) -> bool:
     return found_nothing(call) and bool(_PASSING.search(call.error or str(call.result)))
 
 
@@ -37,19 +37,30 @@ class Tried:
         return next((call for call in self._like(tool, arguments) if not found_nothing(call)), None)
 
     def is_dead_end(self, tool: Tool, arguments: Arguments) -> bool:
-        """Whether this call has failed for good. A failure that does not say what is wrong gets a second try."""
+        """Whether this call has failed for good. A failure that may pass gets a second try."""
         calls = self._like(tool, arguments)
         if not calls or not all(map(found_nothing, calls)):
             return False
-        return len(calls) > 1 or not may_pass(calls[0])
+        return len(calls) > 1 or not _may_pass(calls[0])
 
     def taken_as(self, value: Any) -> dict[str, bool]:
         """The parameters that have been given this value alone, and whether that led anywhere."""
-        alone = [call for call in self.calls if [*call.arguments.values()] == [value] and not may_pass(call)]
+        alone = [call for call in self.calls if [*call.arguments.values()] == [value] and not _may_pass(call)]
         return {name: not found_nothing(call) and call.result != [] for call in alone for name in call.arguments}
 
-    def has_worked(self, tool: Tool) -> bool:
-        return not all(map(found_nothing, self._by_tool[tool.name]))
+    def has_other_calls(self, tool: Tool, rows: Sequence[Arguments]) -> bool:
+        """Whether a tool has been called with other arguments than these."""
+        return len(self._by_tool[tool.name]) > sum(len(self._like(tool, row)) for row in rows)
+
+    @property
+    def has_found_something(self) -> bool:
+        return not all(found_nothing(call) or call.result == [] for call in self.calls)
+
+    def why_not(self) -> list[str]:
+        """The tools' own words for what went wrong, where nothing was found, or the last call failed."""
+        calls = self.calls[-1:] if self.has_found_something else self.calls
+        failed = [call for call in calls if found_nothing(call) or call.result == []]
+        return [f"{call.tool} gave {call.error or call.result}" for call in sorted(failed, key=_may_pass)]
 
     def step_of(self, calls: Sequence[Call], as_list: bool) -> str | None:
         """The name of the step that holds just the results of these calls."""

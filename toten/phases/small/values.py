@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from toten.phases.small.signs import Signs
+from toten.phases.small.signs import Sign, Signs
 from toten.phases.small.terms import NUMERIC, Terms
-from toten.phases.small.words import NO_WORDS, Words
+from toten.phases.small.words import KEYS, NO_WORDS, Words
 from toten.tools.shape import ANY, Shape
 
 
@@ -26,6 +26,8 @@ class Value:
     """What it is called."""
     owner: Words = NO_WORDS
     """What the record that holds it is called."""
+    holder: Words = NO_WORDS
+    """What the field that holds that record is called."""
     beside: Words = NO_WORDS
     """What the fields of that record are called."""
     via: frozenset[str] = frozenset()
@@ -58,16 +60,36 @@ class Value:
         return bool(self.shape.kinds & NUMERIC)
 
     @cached_property
+    def is_key(self) -> bool:
+        return self.origin in ("field", "context") and bool(self.name & KEYS)
+
+    @cached_property
     def is_plain(self) -> bool:
         """Whether it is one text, number or truth value, as far as is known."""
         return self.is_unseen or not self.shape.kinds & {"object", "array"}
+
+    @property
+    def whole_seen(self) -> Any:
+        """What the expression has come to, or `None`."""
+        return self.seen and (list(self.seen) if self.over else self.seen[0])
+
+    @property
+    def acts(self) -> bool:
+        return any(terms.may_change_things for terms in self.calls)
+
+    def has(self, *signs: Sign) -> bool:
+        return any(sign in signs for sign, _ in self.signs)
 
     def signed(self, *signs: Signs) -> "Value":
         return replace(self, signs=self.signs.union(*signs))
 
     def once_seen(self) -> "Value":
-        """This value, in a plan that stops to look at it if the run has not yet."""
-        return self if self.looks or self.seen is not None else replace(self, looks=(self.expression,))
+        """This value, in a plan that stops to look at it if the run has not yet. No effect is made for a look."""
+        return (
+            self
+            if self.looks or self.seen is not None or self.acts or not self.calls
+            else replace(self, looks=(self.expression,))
+        )
 
 
 def made_of(parts: Iterable[Value], whole: Value) -> Value:

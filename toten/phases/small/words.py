@@ -7,12 +7,15 @@ Words = frozenset[str]
 NO_WORDS: Words = frozenset()
 
 _WORD = re.compile(r"\b[a-z][A-Z][a-z]?\b|[A-Z]+(?![a-z])|[^\W_][^\W_A-Z]*")
-_ENDING = re.compile(r"(?<=...)(?:ing|ed|er|ly|[seyi]){1,3}$")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|er|ly|ies|es|[sey]){1,2}$")
+_UNITS = {"kilo": "kg", "kilogram": "kg", "milligram": "mg", "kilometr": "km", "kilomet": "km", "centimetr": "cm"}
+_UNITS |= {"centimet": "cm", "dollar": "usd", "minut": "min", "hr": "hour", "hrs": "hour", "qty": "quantit"}
 
 
 def stems(text: str) -> list[str]:
     """Each word of a text or an identifier, without its ending."""
-    return [_ENDING.sub("", word.casefold()) for word in _WORD.findall(text)]
+    found = (_ENDING.sub("", word.casefold()) for word in _WORD.findall(text))
+    return [_UNITS.get(stem, stem) for stem in found]
 
 
 FILLER = frozenset(
@@ -32,7 +35,7 @@ KEYS = frozenset(stems("id no num nr number code key ref reference identifier"))
 """Words that mark an identifier, and do not say of what."""
 NAME = frozenset(stems("name"))
 GENERIC = KEYS | NAME
-COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 
 
 @lru_cache(maxsize=4096)
