@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 
@@ -10,16 +9,15 @@ from toten.testing import ScriptedModel
 
 @pytest.fixture
 def small():
-    """A loop on a small model that writes one sketch, and takes the first offer that has `takes` in it."""
+    """A loop on a small model that writes one sketch, and names the tools that it is offered unless it `declines`."""
 
-    def make(sketch, tools, *, wanted="the answer", takes="", **options):
+    def make(sketch, tools, *, wanted="the answer", declines=False, **options):
         def reply(request):
             if request.role != "planner":
                 return "Some words."
             if "Wanted" in request.grammar:
                 return f"# Wanted: {wanted}\nanswer = {sketch}"
-            offers = map(json.loads, re.findall(r'"(?:[^"\\]|\\.)*"', request.grammar))
-            return next(offer for offer in offers if takes in offer)
+            return json.loads(request.grammar.removeprefix("root ::= ").split(" | ")[declines])
 
         model = ScriptedModel(reply)
         model.profile = SMALL

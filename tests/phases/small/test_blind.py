@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.critic import ORDER, get_driver, get_station, get_train
-from toten import AgenticLoop, Plan, Status
+from toten import AgenticLoop, Plan
 from toten.models.profiles import SMALL
 from toten.testing import ScriptedModel
 
@@ -31,10 +31,8 @@ def test_a_reply_that_is_no_choice_never_approves():
     assert not judged("Where is the driver of IC41 based?", [TRAIN, DRIVER, "d.depot"], ["approve"] * 3)[0].done
 
 
-def test_a_second_not_stated_ends_the_run():
-    lines = ["d = get_driver('D-7')", "d.depot"]
-    result, _ = judged("Where was D-7 born?", lines, ["not stated"] * 2, iterations=6)
-    assert (result.status, len(result.state.iterations)) == (Status.IMPOSSIBLE, 2)
+def test_not_stated_is_overruled_where_the_goal_names_the_very_field():
+    assert judged("What is the depot of the driver of IC41?", [TRAIN, DRIVER, "d.depot"], ["not stated"])[0].done
 
 
 @pytest.mark.parametrize(
@@ -43,6 +41,9 @@ def test_a_second_not_stated_ends_the_run():
         ("How many seats has IC41?", [TRAIN, "t.carriages"], "asks about the seats"),
         ("How many seats has RE9?", [TRAIN, "t.seats"], "names RE9"),
         ("How many seats have IC41 and RE9?", [TRAIN, "t.seats"], "names RE9"),
+        ("What is the seats of RE9 minus the seats of IC41?", [TRAIN, OTHER, "t.seats - u.seats"], "wrong way round"),
+        ("What is IC41's seats times 3?", [TRAIN, "t.seats if 3 else 0"], "calculates nothing"),
+        ("Who drives IC41, and how old are they?", [TRAIN, DRIVER, "d.name"], "two things"),
         ("Who drives IC41?", [TRAIN, "t.driver_id"], "asks for a name"),
         ("How many seats has IC41?", [TRAIN, "t.seats + 40"], "The figure 40"),
         ("How many more seats has IC41 than RE9?", [TRAIN, OTHER, "u.seats - t.seats"], "negative"),

@@ -46,16 +46,76 @@ def test_a_chain_of_read_only_tools_is_supplied_unasked(small):
 
 
 def test_a_chain_of_other_tools_is_offered_and_the_model_may_decline(small):
-    loop = small('bookDetails("Okafor").title', library.TOOLS, takes="answer = None")
+    loop = small('bookDetails("Okafor").title', library.TOOLS, declines=True)
     result = loop.run("Which title has Okafor on loan?")
-    assert "listLoans(memberId=member.memberId)" in loop.model.requests[-1].messages[-1].content
+    assert "searchMember" in loop.model.requests[-1].messages[-1].content
     assert (result.status, result.state.calls) == (Status.IMPOSSIBLE, [])
 
 
-def test_the_model_chooses_between_fields_that_the_schemas_cannot_tell_apart(small):
-    loop = small('port_info("BX220").town', freight.TOOLS, takes=".dest")
-    assert loop.run("Which town is consignment BX220 going to?").output == "Rotterdam"
-    assert "locode=consignment....)" in loop.model.requests[-1].messages[-1].content
+class Parcel(TypedDict):
+    first: str
+    second: str
+
+
+def test_fields_that_the_schemas_cannot_tell_apart_are_each_tried(small):
+    def get_parcel(parcel_id: str) -> Parcel:
+        return Parcel(first="Q", second="Z")
+
+    def get_town(depot: str) -> str:
+        return {"Z": "Ghent"}[depot]
+
+    assert small('get_town("P7")', [get_parcel, get_town]).run("Which town is parcel P7 in?").output == "Ghent"
+
+
+def test_a_goal_with_two_readings_that_differ_gets_no_answer(small):
+    def get_parcel(parcel_id: str) -> Parcel:
+        return Parcel(first="Q", second="Z")
+
+    def get_town(depot: str) -> str:
+        return {"Q": "Graz", "Z": "Ghent"}[depot]
+
+    assert not small('get_town("P7")', [get_parcel, get_town]).run("Which town is parcel P7 in?").done
+
+
+@pytest.mark.parametrize(
+    ("goal", "sketch", "answer"),
+    [
+        ("What does the red shirt cost in shop S1?", 'stock("S1").price', 12),
+        ("What is the name of the cheapest thing in shop S1?", 'stock("S1").name', "cap"),
+        ("What is the average price in shop S1?", 'stock("S1").price', 15),
+        ("How many things in shop S1 are discounted?", 'len(stock("S1"))', 2),
+        ("Is the highest price in shop S1 over 20?", 'max(stock("S1").price) > 20', True),
+        ("What is the name of the last thing in shop S1, and what is its price?", 'stock("S1").name, 0', ["coat", 30]),
+    ],
+)
+def test_a_list_is_filtered_counted_and_summarised_as_the_goal_says(small, goal, sketch, answer):
+    def stock(shop: str) -> list[dict]:
+        """List the things in a shop."""
+        rows = [("red shirt", 12, True), ("cap", 3, True), ("coat", 30, False)]
+        return [dict(zip(("name", "price", "discounted"), row, strict=True)) for row in rows]
+
+    output = small(sketch, [stock]).run(goal).output
+    assert (list(output) if isinstance(output, tuple) else output) == answer
+
+
+def test_an_effect_that_failed_is_not_tried_with_other_arguments(small):
+    def cancel_order(order_id: str) -> str:
+        raise LookupError("no such order")
+
+    result = small('cancel_order("B-1")', [cancel_order]).run("Cancel order B-1, and not order B-2")
+    assert [call.arguments for call in result.state.calls] == [{"order_id": "B-1"}]
+
+
+def test_an_effect_gets_the_sketchs_text_and_a_looked_up_key(small):
+    loop = small('open_ticket("search", "Queries are slow.")', hosting.make_tools())
+    result = loop.run("Open a ticket about slow queries with the team that owns the search service")
+    owner = result.state.calls[0].result["owner_team"]
+    assert result.state.calls[-1].arguments == {"team_name": owner, "summary": "Queries are slow."}
+
+
+@pytest.mark.parametrize(("goal", "sketch", "answer"), [("What is (12 + 5) * 3?", "(12 + 5) * 3", 51)])
+def test_plain_arithmetic_runs_as_it_is_sketched(small, goal, sketch, answer):
+    assert small(sketch, ORDERS).run(goal).output == answer
 
 
 class Account(TypedDict):

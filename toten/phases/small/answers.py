@@ -1,196 +1,93 @@
-"""Which of the values that the tools could give is the one that the goal asks for.
+"""Chooses the answer among the values that the tools could give, or finds that none is good enough."""
 
-The critic's agreement means something only if the planner has grounds of its own, so a guess is no answer.
-"""
-
-import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 from toten.phases.small import signs
 from toten.phases.small.arithmetic import comparisons
+from toten.phases.small.focus import Focus
 from toten.phases.small.search import Search
-from toten.phases.small.signs import Sign, those
-from toten.phases.small.terms import NUMERIC, Terms, form_of, vocabulary
+from toten.phases.small.signs import those
 from toten.phases.small.values import Value, best, made_of
-from toten.phases.small.words import GENERIC, KEYS, NAME, Words, alike, appears, words
+from toten.phases.small.words import GENERIC, alike, words
 from toten.tools.shape import LIST, Shape
 
-_NAMES = words("name nm title label surname display")
-_BLAND = words("value result amount total")
 _MOST_WEIGHED = 300
 _MOST_PAIRED = 8
-_SECOND_BEST_WITHIN = 2.5
-_LOOKING = 1.5
 _CLEAR_LEAD = 0.6
-_NAMED = {signs.IS_THE_FOCUS, signs.IS_WANTED, signs.NAMES_THE_THING, signs.NAMES_THE_SKETCHED_FIELD}
-_GROUNDS = _NAMED | {
-    signs.IS_SPOKEN_OF,
-    signs.IS_THE_MEASURE,
-    signs.IS_SKETCHED,
-    signs.NAMES_SOMEONE,
-    signs.BY_ELIMINATION,
-    signs.CALCULATED_ANSWER,
-    signs.DOES_THE_ACTION,
-    signs.FITS_THE_OUTPUT,
-    signs.IS_ORDERED_WHOLE,
-}
-_FLAWS = {signs.KEY_AS_A_NUMBER, signs.GUESSED_QUANTITY, signs.ANY_ITEM, signs.NEGATIVE}
+"""Answers that are closer than this are a tie."""
+_BENEFIT_OF_A_LOOK = 1.5
 
 
+@dataclass(frozen=True)
 class Answers:
-    """`rejected` holds the answers that have been turned down, and `picked` what the critic chose instead."""
+    search: Search
+    output: Shape
+    rejected: Collection[Any]
+    """The answers that have been turned down."""
+    not_found: Collection[Any]
+    """Those of them that the critic's model did not pick."""
+    may_look: bool
 
-    def __init__(self, search: Search, output: Shape, rejected: Collection[Any], picked: Words) -> None:
-        self._search = search
-        self._clues = search.clues
-        self._output = output
-        self._rejected = rejected
-        self._picked = picked
-        self._known = vocabulary(search.clues.tools)
-
-    def ranked(self, may_look: bool) -> list[Value]:
+    def ranked(self) -> list[Value]:
         """The answers that are worth giving or looking into, the likeliest first."""
-        found = self._search.values()
-        values = [
-            each for each in (*found, *comparisons(self._clues, found)) if each.calls or each.origin == "calculated"
-        ]
+        clues, found = self.search.clues, self.search.values()
+        focus = Focus(clues, self.search.links, self.output)
+        values = [each for each in (*found, *comparisons(clues, found)) if each.calls or each.origin == "calculated"]
         distinct = {each.expression: each for each in reversed(best(values, _MOST_WEIGHED))}
-        weighed = [self._weighed(each) for each in reversed(distinct.values())]
-        if not may_look:  # a guess can still be made, as long as it is harmless and its type is known
+        weighed = [focus.weighed(each) for each in reversed(distinct.values())]
+        if not self.may_look:
             weighed = [replace(each, looks=()) for each in weighed if not each.looks or _can_be_guessed(each)]
-        answers = list(filter(self._is_credible, weighed))
-        return self._chosen(best([*answers, *self._pairs(answers)], _MOST_WEIGHED), may_look)
+        answers = list(filter(focus.is_credible, weighed))
+        return self._chosen(best([*answers, *self._pairs(answers)], _MOST_WEIGHED))
 
-    def _chosen(self, answers: list[Value], may_look: bool) -> list[Value]:
-        rejected = [each for each in answers if each.seen and each.whole_seen in self._rejected]
-        floor = max([self._floor(), *(each.worth - _SECOND_BEST_WITHIN for each in rejected)])
-        answers = [
-            each for each in answers if each.worth + _LOOKING * bool(each.looks) > floor and each not in rejected
-        ]
+    def _chosen(self, answers: list[Value]) -> list[Value]:
+        # Each further answer is one more chance for the critic to err, so it may only break a tie.
+        overruled = [each.worth for each in answers if each.seen and each.whole_seen in self.not_found]
+        floor = max([self._floor(), *(worth - _CLEAR_LEAD for worth in overruled)])
+        answers = [each for each in answers if each.worth + _BENEFIT_OF_A_LOOK * bool(each.looks) > floor]
+        answers = [each for each in answers if not (each.seen and each.whole_seen in self.rejected)]
         if not answers or answers[0].looks or not (twins := _twins(*answers)):
             return answers
         # The twins may yet come to the same. If they do not, the goal has two readings.
-        return [each.once_seen() for each in twins if may_look and each.seen is None and not each.acts]
+        return [each.once_seen() for each in twins if self.may_look and each.seen is None and not each.acts]
 
     def _floor(self) -> float:
         """What it is worth to have no answer."""
-        clues, question = self._clues, self._clues.question
+        clues, question = self.search.clues, self.search.clues.question
         wished = [words(name) - GENERIC for name in clues.sketch.answer_fields]
-        found = {
-            signs.NO_ANSWER: True,
-            signs.NO_SUCH_FIELD: any(alike(each, question.words) and not alike(each, self._known) for each in wished),
-            signs.NOTHING_WORKED: self._search.missed and not clues.tried.has_found_something,
+        counts = {
+            signs.NO_ANSWER: 1,
+            signs.USES_MENTION: len(question.mentions),
+            signs.NO_ANSWER_PER_WORD: len(question.words),
+            signs.NO_SUCH_FIELD: any(
+                alike(each, question.words) and not alike(each, clues.vocabulary) for each in wished
+            ),
+            signs.NOTHING_WORKED: bool(self.search.missed) and not clues.tried.has_found_something,
         }
-        worth = sum(sign.weight for sign, holds in found.items() if holds)
-        return (
-            worth
-            + signs.USES_MENTION.weight * len(question.mentions)
-            + signs.NO_ANSWER_PER_WORD.weight * len(question.words)
-        )
-
-    def _is_credible(self, value: Value) -> bool:
-        said = {sign for sign, _ in value.signs}
-        if said & (_FLAWS - {signs.ANY_ITEM} if value.looks else _FLAWS):
-            return False
-        if value.is_unseen:
-            return bool(value.looks) or signs.DOES_THE_ACTION in said
-        is_an_echo = (
-            value.origin == "field"
-            and isinstance(value.whole_seen, str)
-            and appears(value.whole_seen, self._clues.question.text)
-        )
-        return bool(said & _GROUNDS) and not (is_an_echo or self._is_of_another_type(value, said))
+        return sum(sign.weight * count for sign, count in counts.items())
 
     def _pairs(self, answers: list[Value]) -> Iterator[Value]:
         """Two things that are asked for at once."""
-        clues = self._clues
+        clues = self.search.clues
         for first, second in combinations(best(answers, _MOST_PAIRED), 2) if clues.question.says("and") else ():
             source = f"({first.expression}, {second.expression})"
-            said = those(source, {signs.PAIR: True, signs.SPELLED_OUT_OPERATION: clues.question.asks_for_two_things})
+            said = those(source, {signs.PAIR: True, signs.ASKS_FOR_A_PAIR: clues.question.asks_for_two_things})
             seen = first.seen and second.seen and ([first.whole_seen, second.whole_seen],)
             yield made_of([first, second], Value(source, "calculated", LIST, seen, signs=said | clues.calls_for(",")))
 
-    def _weighed(self, value: Value) -> Value:
-        question = self._clues.question
-        found = self._by_name(value) | (self._by_tool(value, value.calls[-1]) if value.calls else {})
-        asks_for_a_key = question.focus & KEYS or (value.is_key and question.words & KEYS and not question.mentions)
-        found |= {
-            signs.LEADS_ON: not (asks_for_a_key or value.is_unseen) and self._search.links.leads_on(value),
-            signs.WHOLE_RECORD: not value.is_plain,
-            signs.SEVERAL_FOR_ONE: value.over and not question.asks_for_several,
-            signs.UNSEEN_ANSWER: value.is_unseen,
-            signs.CALCULATED_ANSWER: value.origin == "calculated",
-            signs.FITS_THE_OUTPUT: self._output.fields and self._output.fields.keys() <= value.shape.fields.keys(),
-        }
-        named = _NAMED if alike(question.focus - GENERIC, self._known) else _NAMED | {signs.IS_SPOKEN_OF}
-        found[signs.UNNAMED] = not value.is_unseen and not any(map(found.get, named))
-        return value.signed(those("the answer", found))
-
-    def _by_name(self, value: Value) -> dict[Sign, object]:
-        clues, question, sketch = self._clues, self._clues.question, self._clues.sketch
-        # A field that says only "id" or "value" is called by what holds it.
-        name = value.name if value.name - KEYS - _BLAND else value.name | value.owner
-        is_a_name = value.origin == "field" and value.name & _NAMES
-        thing = (question.focus | sketch.head) - _NAMES or clues.asked
-        return {
-            signs.IS_THE_FOCUS: alike(question.focus - GENERIC or question.focus, name),
-            signs.IS_WANTED: alike(sketch.head, name),
-            signs.IS_SPOKEN_OF: alike(question.words - GENERIC - question.kinds, name | value.holder),
-            signs.IS_THE_MEASURE: alike(question.measures, name),
-            signs.IS_WHOLLY_NAMED: name and alike(name, clues.asked) == name,
-            signs.IS_SKETCHED: value.label in (sketch.answer_fields or sketch.tools[:1]),
-            signs.PICKED_BY_THE_CRITIC: value.name and value.name == self._picked,
-            signs.NAMES_THE_THING: is_a_name and alike(thing, value.owner | words(" ".join(value.via))),
-            signs.NAMES_THE_SKETCHED_FIELD: is_a_name and value.via & sketch.answer_fields,
-            signs.NAMES_SOMEONE: is_a_name and (question.asks_for_a_person or question.says("name|called")),
-        }
-
-    def _by_tool(self, value: Value, terms: Terms) -> dict[Sign, object]:
-        question, sketch = self._clues.question, self._clues.sketch
-        promised = alike(question.focus | sketch.head, terms.subject | terms.described - terms.fields) - GENERIC
-        is_unexplained = value.origin == "field" and not value.is_key and not alike(value.name, terms.described)
-        is_named = alike(terms.named | terms.described, question.words)
-        return {
-            signs.FROM_THE_SKETCHED_TOOL: terms.alias in sketch.tools[:1],
-            signs.IS_IN_THE_FOCUS_TOOL: promised,
-            # The description promises what is asked, no field is called that, and this one is left over.
-            signs.BY_ELIMINATION: promised - terms.subject and is_unexplained and not alike(promised, value.beside),
-            signs.DOES_THE_ACTION: terms.may_change_things and is_named,
-            signs.IS_ORDERED_WHOLE: not value.is_plain
-            and value.origin == "result"
-            and ("?" not in question.text or "ask" in sketch.called),
-        }
-
-    def _is_of_another_type(self, value: Value, said: set[Sign]) -> bool:
-        question, shown = self._clues.question, str(value.seen[0]) if value.seen else None
-        if not value.is_plain:
-            return not said & {signs.FITS_THE_OUTPUT, signs.IS_ORDERED_WHOLE, signs.DOES_THE_ACTION}
-        if question.asks_for_two_things or signs.DOES_THE_ACTION in said:
-            return False
-        if question.asks_yes_or_no:
-            return "boolean" not in value.shape.kinds and not said & {signs.IS_SKETCHED}
-        if question.asks_for_a_number or self._output.kinds & NUMERIC:
-            is_a_reading = value.origin == "result" and re.search(r"(?<![\w-])\d", shown or "0")
-            return bool(value.over or (value.is_key and not question.words & KEYS)) or not (
-                value.is_number or is_a_reading
-            )
-        if question.asks_for_a_time and shown:
-            return not re.search(r"\d\d[-:/.]\d\d|^\d{1,4}\b|day$|month$", f"{shown} {form_of(shown)}")
-        if question.asks_for_a_person or (question.focus & NAME and question.focus <= GENERIC | words("full")):
-            return bool("string" not in value.shape.kinds or re.search(r"\d", shown or "") or value.is_key)
-        return value.is_number and question.says("where") and not question.focus
-
 
 def _can_be_guessed(value: Value) -> bool:
+    """Whether a value can be tried without a look: it does no harm, and the plan for it can be written."""
     return not (value.is_unseen or value.acts or value.has(signs.UNSEEN_MAY_AGREE))
 
 
 def _twins(first: Value, *others: Value) -> list[Value]:
-    """The likeliest answer with those that are as likely and have its name, which the critic could not tell apart."""
-    near = [each for each in others if each.worth > first.worth - _CLEAR_LEAD and not each.looks]
-    named_alike = [each for each in near if (each.label, each.origin) == (first.label, first.origin)]
+    """The likeliest answer with those that tie with it and have its name, which the critic could not tell apart."""
+    tied = [each for each in others if each.worth > first.worth - _CLEAR_LEAD and not each.looks]
+    named_alike = [each for each in tied if (each.label, each.origin) == (first.label, first.origin)]
     twins = [each for each in named_alike if each.seen is None or each.seen != first.seen]
+    twins = [each for each in twins if not {*each.calls} > {*first.calls}]
     return twins and [first, *twins]

@@ -30,6 +30,10 @@ class Clues:
         return self.question.words | self.question.measures | words(self.sketch.wanted)
 
     @cached_property
+    def vocabulary(self) -> Words:
+        return vocabulary(self.tools)
+
+    @cached_property
     def _topic(self) -> Words:
         """Words in so many descriptions that they point to no tool."""
         counts = Counter(word for terms in self.tools.values() for word in terms.described)
@@ -40,7 +44,9 @@ class Clues:
         """Whether the goal needs the tools, and is neither small talk nor plain arithmetic."""
         question, names = self.question, NO_WORDS.union(*(each.subject | each.fields for each in self.tools.values()))
         votes = (self.sketch.calls_tools, question.mentions, alike(question.words - GENERIC, names))
-        is_described = self.sketch.calls_tools and question.words & vocabulary(self.tools) - GENERIC
+        is_described = self.sketch.calls_tools and (
+            question.asks_for_a_fact or question.words & self.vocabulary - GENERIC
+        )
         return sum(map(bool, votes)) > 1 or bool(is_described)
 
     def is_an_id(self, figure: str) -> bool:

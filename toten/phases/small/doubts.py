@@ -11,7 +11,6 @@ from toten.phases.small.tried import found_nothing
 from toten.phases.small.words import COUNTS, GENERIC, NAME, NO_WORDS, appears, words
 from toten.trace.values import as_text
 
-_ASKS_FOR_A_FACT = r"^\W*(what|which|who|whose|when|where|how)\b(?!.*\byour?\b)"
 _UNITS = words("second minute hour day week month year dozen percent percentage thousand")
 
 
@@ -44,8 +43,11 @@ def _without_tools(case: Case, is_prose: bool) -> Iterator[str]:
         is_grounded = (case.run.context or case.run.history) and all(appears(name, given) for name in names)
         is_sum = not is_prose and figures(question.text) and not _constants(case) - set(question.mentions)
         is_for_tools = any(question.words & (each.subject | each.fields) - GENERIC for each in case.tools.values())
-        is_fact = re.match(_ASKS_FOR_A_FACT, question.text, re.IGNORECASE)
-        if case.tools and ((is_for_tools and question.mentions) or is_fact) and not (is_sum or is_grounded):
+        if (
+            case.tools
+            and ((is_for_tools and question.mentions) or question.asks_for_a_fact)
+            and not (is_sum or is_grounded)
+        ):
             yield "No function was called, so the answer has no source."
     if is_prose and case.run.context:
         yield from _invented_figures(case, as_text(case.answer))

@@ -105,7 +105,7 @@ class Links:
         passed = [
             str(each) for tool, alias, each in clues.sketch.passed if (tool, alias) == (terms.alias, parameter.alias)
         ]
-        others = [other for _, other in self._keys if other is not parameter]
+        others = [other for each in clues.tools.values() for other in each.required if other is not parameter]
         is_id = bool(re.search(r"\d", text)) or text.isupper()
         link = self._by_form(text, parameter) | {
             signs.LITERAL: True,

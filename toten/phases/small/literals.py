@@ -37,7 +37,7 @@ def named(clues: Clues) -> Iterator[Value]:
             yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
         if number := _NUMBER.fullmatch(text.replace(",", "")):
             yield literal(clues, float(number[0]) if number[1] else int(number[0]), text)
-    for text in [each for each in question.plain_names if each not in texts][:_MOST_LITERALS]:
+    for text in [name for name in question.plain_names if name not in texts][:_MOST_LITERALS]:
         ends = question.says(rf"(?:the|an?|on|of|for|about) {text}")
         found = {signs.PLAIN_WORD: True, signs.BESIDE_A_MENTION: question.mentions, signs.AFTER_AN_ARTICLE: ends}
         found |= {

@@ -13,7 +13,7 @@ from toten.phases.small.literals import speaking_of
 from toten.phases.small.signs import Signs, each, those
 from toten.phases.small.terms import DEEPEST, NUMERIC
 from toten.phases.small.values import Value
-from toten.phases.small.words import GENERIC, alike, appears, words
+from toten.phases.small.words import GENERIC, NO_WORDS, alike, appears, words
 from toten.tools.shape import INTEGER, NUMBER, Shape, kind_of, shape_of
 
 _MOST_FIELDS = 60
@@ -47,13 +47,12 @@ def _shape_of(seen: tuple[Any, ...]) -> Shape:
 
 
 def _field(clues: Clues, record: Value, name: str) -> Value:
-    spelled = f".{name}" if name.isidentifier() and not iskeyword(name) else f"[{name!r}]"
     seen = record.seen and tuple(each.get(name) if isinstance(each, dict) else None for each in record.seen)
     shape = record.shape.fields[name]
     sketched = each(signs.SKETCHED_FIELD, *{name} & clues.sketch.fields)
     return replace(
         record,
-        source=record.source + spelled,
+        source=record.source + _spelled(name),
         origin="field",
         shape=Shape() if seen and shape.is_observed else shape,
         seen=seen,
@@ -67,7 +66,7 @@ def _field(clues: Clues, record: Value, name: str) -> Value:
 
 
 def _items(listed: Value) -> Value:
-    seen = listed.seen and tuple((listed.seen[0] or ())[:_MOST_READ])
+    seen = listed.seen and tuple(listed.seen[0] or ())
     return replace(listed, source="item", shape=listed.shape.item, seen=seen, over=listed)
 
 
@@ -89,7 +88,7 @@ def _of_list(clues: Clues, listed: Value, depth: int) -> Iterator[Value]:
         yield from parts(clues, _item(listed, f"{listed.source}[0]", 0, frozenset()), depth + 1)
     elif not any(alike(words(name), _DATED) for name in _shape_of(items.seen).fields):
         for place, (at, _) in _PLACES.items():
-            spoken = clues.calls_for(place) or (each(signs.ANY_ITEM, listed.source) if at == 0 else None)
+            spoken = clues.calls_for(place) or those(listed.source, {signs.ANY_ITEM: at == 0})
             if spoken:
                 yield from parts(clues, _item(listed, f"{listed.source}[{at}]", at, spoken), depth + 1)
     if items.seen is None or items.seen[1:]:
@@ -137,17 +136,24 @@ def _extreme(clues: Clues, value: Value, listed: Value, function: str, spoken: S
 
 def _filtered(clues: Clues, listed: Value) -> Iterator[Value]:
     """The items that have a value which the goal speaks of."""
-    question, items = clues.question, [each for each in _items(listed).seen or () if isinstance(each, dict)]
-    for name in (
-        list(items[0])[:_MOST_FIELDS] if items[1:] and all(each.keys() == items[0].keys() for each in items) else ()
-    ):
-        for held in dict.fromkeys(each[name] for each in items if not isinstance(each[name], list | dict)):
-            if isinstance(held, bool):
-                is_negated = question.says(r"no|not|non|un\w+|\w+n't")
-                is_said = held != is_negated and alike(words(name) - words("is has"), question.words)
-            else:
-                is_said = appears(held, question.text) or (words(str(held)) and words(str(held)) <= question.words)
-            if is_said and len(kept := [each for each in items if each[name] == held]) < len(items):
-                source = f"[item for item in {listed.source} if item[{name!r}] == {held!r}]"
-                spoken = speaking_of(clues, str(held)) | clues.covered(words(name)) | each(signs.FILTER, source)
+    items = (listed.seen[0] if listed.seen else None) or []
+    if not items or not all(isinstance(item, dict) and item.keys() == items[0].keys() for item in items):
+        return
+    for name in islice(items[0], _MOST_FIELDS):
+        for held in dict.fromkeys(item[name] for item in items[:_MOST_READ] if isinstance(item[name], str | int)):
+            if _is_said(clues, name, held) and len(kept := [item for item in items if item[name] == held]) < len(items):
+                source = f"[item for item in {listed.source} if item{_spelled(name)} == {held!r}]"
+                spoken = speaking_of(clues, str(held)) | clues.covered(words(name))
                 yield replace(listed, source=source, seen=(kept,), signs=listed.signs | spoken)
+
+
+def _is_said(clues: Clues, name: str, held: str | int) -> bool:
+    question = clues.question
+    if isinstance(held, bool):
+        is_negated = question.says(r"no|not|non|un\w+|\w+n['’]t")
+        return held != is_negated and bool(alike(words(name), question.words))
+    return appears(held, question.text) or NO_WORDS < words(str(held)) <= question.words
+
+
+def _spelled(name: str) -> str:
+    return f".{name}" if name.isidentifier() and not iskeyword(name) else f"[{name!r}]"

@@ -10,18 +10,19 @@ _QUOTED = re.compile(r"(?<!\w)[\"“'‘]([^\"”\n]{1,200}?)[\"”'’](?!\w)")
 _TITLES = ("Mr", "Mrs", "Ms", "Miss", "Dr", "I")
 _READ_CHARS = 4000
 
-CUES = {
+_LESSER = "low|small|cheap|few|short|light|earli|slow|near|clos|young"
+_CUES = {
     "+": r"add|added|plus|sum|combined|together|altogether|total|both|including|between them",
-    "-": r"subtract|minus|difference|than|left|remain\w*|still|spare|free|short|after|un\w+ed|unsold|empty",
+    "-": r"subtract|minus|difference|than|left|remain\w*|still|spare|free|short|after|un\w{3,}",
     "*": r"multipl\w+|times|total|worth|whole|in all",
     "/": r"divided?|ratio|per|each|share|split",
-    ">": r"more|most|over|above|greater|\w+(?<!small)(?<!low)(?<!cheap)(?<!short)(?<!light)(?<!few)er(?= than|,|:)",
-    "<": r"less|fewer|under|below|smaller|lower|cheaper|shorter|lighter",
+    ">": rf"more|most|over|above|greater|(?!{_LESSER})\w+er(?= than|,|:)",
+    "<": rf"less|under|below|(?:{_LESSER})er",
     "len": r"how many|number of(?= (?!the )\w+)|count",
-    "sum": r"total|sum|combined|altogether|add up|in all|across|how m(?:any|uch)",
+    "sum": r"total|sum|combined|altogether|add up|in all|across",
     "mean": r"average|mean",
-    "max": r"most|top|maximum|best|(?!low|small|cheap|few|short|light|earli|slow|inter|harv|requ)\w{3,}est",
-    "min": r"least|minimum|(?:low|small|cheap|few|short|light|earli|slow|near|clos|old|young)est",
+    "max": rf"most|top|maximum|best|(?!{_LESSER}|inter|requ|inv|sugg)\w{{3,}}est",
+    "min": rf"least|minimum|(?:{_LESSER}|old)est",
     "first": r"first|next|opens|opening|earliest",
     "last": r"last|latest|newest|recent|final",
 }
@@ -29,6 +30,7 @@ CUES = {
 
 _OUTRIGHT = words("plus sum added minus subtract difference than times multiply multiplied divided average")
 
+_MONEY = "price cost fee total amount eur usd gbp"
 _MEASURES = {
     r"how old|older|younger|oldest|youngest": "age",
     r"heav(?:y|ier|iest)|light(?:er|est)|weighs?": "weight mass kg",
@@ -38,7 +40,7 @@ _MEASURES = {
     r"how far": "distance km miles",
     r"how (?:big|large)|bigger|larger|biggest|largest": "size area",
     r"how fast|faster|fastest": "speed",
-    r"costs?|cheap\w*|expensive|charged?|how much (?:is|are|was|does|do|would|will)": "price cost fee total amount eur usd gbp",
+    r"costs?|cheap\w*|expensive|charged?|how much (?:is|are|was|does|do|would|will)": _MONEY,
     r"how deep": "depth",
     r"how wide": "width",
     r"(?:kind|sort) of": "type kind category",
@@ -65,7 +67,7 @@ class Question:
         """Names, ids and figures."""
         self._plain = re.sub("|".join(map(whole, self.mentions)) or "$", "§", self.text)
         self.words = words(self._plain)
-        self.cues = {cue: words(" ".join(said)) for cue, pattern in CUES.items() if (said := self._find(pattern))}
+        self.cues = {cue: words(" ".join(said)) for cue, pattern in _CUES.items() if (said := self._find(pattern))}
         """The operations that the goal may ask for, each with the words that do so."""
         self.measures = NO_WORDS.union(*(words(names) for pattern, names in _MEASURES.items() if self.says(pattern)))
 
@@ -89,6 +91,10 @@ class Question:
         if re.match(r"(?:do|does|did|will|would)\b", rest):
             return words(" ".join(re.findall(r"\w+", re.split(_BOUNDARY, rest)[1])[-1:]))
         return words(re.split(r"['’]s\b", re.split(_BOUNDARY + r"|[(,]", rest)[0])[-1].strip(" §").split("§")[0])
+
+    @cached_property
+    def asks_for_a_fact(self) -> bool:
+        return re.match(r"(?i)\W*(what|which|who|whose|when|where|how)\b(?!.*\byour?\b)", self.text) is not None
 
     @cached_property
     def asks_for_a_number(self) -> bool:

@@ -1,5 +1,6 @@
 """What speaks for or against a reading of a goal, and how loudly. A reading is worth the sum of its signs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -16,7 +17,7 @@ def each(sign: Sign, *subjects: str) -> Signs:
     return frozenset((sign, subject) for subject in subjects)
 
 
-def those(subject: str, signs: dict[Sign, object]) -> Signs:
+def those(subject: str, signs: Mapping[Sign, object]) -> Signs:
     """The signs whose conditions hold."""
     return frozenset((sign, subject) for sign, holds in signs.items() if holds)
 
@@ -43,8 +44,8 @@ OPTION = Sign(-1.3)
 OPERATOR = Sign(-6.5)
 COMPARISON = Sign(2.1)
 AGGREGATE = Sign(-3.0)
-FILTER = Sign(0.0)
 ANY_ITEM = Sign(-3.0)
+ASKS_FOR_A_PAIR = Sign(6.0)
 PAIR = Sign(-3.9)
 
 # Whether a literal suits a parameter.
@@ -111,7 +112,6 @@ UNNAMED = Sign(-1.8)
 LEADS_ON = Sign(-1.0)
 WHOLE_RECORD = Sign(-2.6)
 SEVERAL_FOR_ONE = Sign(-3.0)
-PICKED_BY_THE_CRITIC = Sign(1.0)
 BY_ELIMINATION = Sign(1.6)
 NAMES_THE_SKETCHED_FIELD = Sign(1.9)
 IS_IN_THE_FOCUS_TOOL = Sign(0.7)

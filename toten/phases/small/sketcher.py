@@ -12,7 +12,7 @@ from toten.phases.notes import figures, given_text
 from toten.phases.setup import Setup
 from toten.phases.shortlist import shortlist
 from toten.phases.small.answers import Answers
-from toten.phases.small.blind import ASKS_FOR
+from toten.phases.small.blind import NOT_FOUND
 from toten.phases.small.clues import Clues
 from toten.phases.small.question import Question
 from toten.phases.small.request import request
@@ -22,7 +22,6 @@ from toten.phases.small.steps import Steps
 from toten.phases.small.terms import Terms, vocabulary
 from toten.phases.small.tried import Tried
 from toten.phases.small.values import Value
-from toten.phases.small.words import words
 from toten.run.consult import Compose, Unusable, obtain
 from toten.run.run import Run
 from toten.tools.shape import Shape
@@ -80,11 +79,11 @@ class Sketcher:
         return Clues(tools, Question(goal, vocabulary(tools)), sketch, tried, f"{goal}\n{given_text(run)}")
 
     def _answers(self, run: Run, clues: Clues) -> list[Value]:
-        rejected = [iteration.answer for iteration in run.earlier if iteration.answered]
-        said = [each.verdict.feedback for each in run.earlier if each.verdict]
-        picked = words(" ".join(each.removeprefix(ASKS_FOR) for each in said if each.startswith(ASKS_FOR)))
-        answers = Answers(Search(clues, run.context), self._output, rejected, picked)
-        return answers.ranked(may_look=run.iteration < run.max_iterations)
+        answered = [each for each in run.earlier if each.answered]
+        rejected = [each.answer for each in answered]
+        not_found = [each.answer for each in answered if each.verdict and each.verdict.reasoning == NOT_FOUND]
+        may_look = run.iteration < run.max_iterations
+        return Answers(Search(clues, run.context), self._output, rejected, not_found, may_look).ranked()
 
     def _written(self, run: Run, goal: str, sketch: Sketch, steps: Steps, ranked: list[Value]) -> Plan:
         answer = ranked[0]

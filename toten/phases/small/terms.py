@@ -15,15 +15,34 @@ DEEPEST = 3
 
 _SUMMARY_CHARS = 240
 _EXAMPLE = re.compile(
-    r"(?<![\w-])(?:[A-Za-z]{0,5}[-_.]?\d[\w-]*(?<![a-z]{3})|[A-Z]{1,4}-(?:[A-Z]+|(?=[\"']))|(?<=like )[a-z]{1,4}-\w+)"
+    r"""(?<![\w-])(?:
+        [A-Za-z]{0,5}[-_.]?\d[\w-]*(?<![a-z]{3})  # AB-12, 10-200
+        | [A-Z]{1,4}-(?:[A-Z]+|(?=["']))  # AB-X, "AB-"
+        | (?<=like[ ])[a-z]{1,4}-\w+  # like ab-xyz
+    )""",
+    re.VERBOSE,
 )
 _LIST = re.compile(r"(?:^|[:(]|\bbe) ?\w+(?:(?:, \w+)*,? or \w+|(?:, \w+){2,})(?= ?(?:[.)]|$))")
 _NAMELIKE = words("name surname title city town person country user username author customer query")
 _CALENDAR = {
     "weekday": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"],
-    "month": ["January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December"],
+    "month": [
+        "January",
+        "February",
+        "March",
+        "April",
+        "May",
+        "June",
+        "July",
+        "August",
+        "September",
+        "October",
+        "November",
+        "December",
+    ],
 }
 _OPERATORS = {"+": "add plus sum", "-": "subtract minus sub", "*": "multiply mul times", "/": "divide div"}
+_READS = frozenset(stems("calculate compute count describe fetch find get give list look read retrieve search show"))
 _CHANGES = frozenset(
     stems(
         "add append apply approve archive assign cancel change charge clear close commit create delete deploy disable "
@@ -156,8 +175,9 @@ class Terms:
         """Whether the tool could be more than a look-up. Such a tool is called only where the sketch names it."""
         if self.tool.read_only or (self.operator and not self.tool.needs_approval):
             return False
-        first_words = {word for text in (self.alias, self.tool.description) for word in stems(text)[:1]}
-        return bool(self.tool.needs_approval or {*first_words, *stems(self.alias)[-1:]} & _CHANGES)
+        verbs = {word for text in (self.alias, self.tool.description) for word in stems(text)[:1]}
+        verbs |= set() if verbs & _READS else {*stems(self.alias)[-1:]}  # as in `user_delete`
+        return bool(self.tool.needs_approval or verbs & _CHANGES)
 
 
 def _field_names(shape: Shape, depth: int = 0) -> Iterator[str]:
