@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -11,12 +12,14 @@ from toten.testing import ScriptedModel
 def small():
     """A loop on a small model that writes one sketch, and names the tools that it is offered unless it `declines`."""
 
-    def make(sketch, tools, *, wanted="the answer", declines=False, **options):
+    def make(sketch, tools, *, declines=False, **options):
+        wanted = re.findall(r"(?<=[a-z)\]])\.(\w+)|$", sketch)[0] or "answer"
+
         def reply(request):
             if request.role != "planner":
                 return "Some words."
             if "Wanted" in request.grammar:
-                return f"# Wanted: {wanted}\nanswer = {sketch}"
+                return f"# Wanted: the {wanted}\nanswer = {sketch}"
             return json.loads(request.grammar.removeprefix("root ::= ").split(" | ")[declines])
 
         model = ScriptedModel(reply)

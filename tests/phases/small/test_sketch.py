@@ -24,13 +24,13 @@ ORDERS = [orders.find_customer, orders.get_order, orders.get_part]
         (library.TOOLS, "What is Moreau's postcode?", 'searchMember("Moreau").homeBranch.postcode', "HX7"),
         (library.TOOLS, "How many books has Moreau on loan?", 'listLoans("Moreau").length', 3),
         (library.TOOLS, "Total the overdue days of Lindqvist", 'sum(x[1] for x in listLoans("Lindqvist"))', 17),
-        (library.TOOLS, "How many pages has Lindqvist on loan?", 'bookDetails("Lindqvist").pageCount', 645),
+        (library.TOOLS, "How many pages has Lindqvist on loan in total?", 'bookDetails("Lindqvist").pageCount', 645),
         (freight.TOOLS, "What does consignment BX515 weigh in pounds?", 'track("BX515").kg', 275),
         (freight.TOOLS, "What does consignment BX515 weigh?", 'kg_to_lb(track("BX515").kg)', 125),
         (school.TOOLS, "What does the tutor of form 9A teach?", 'teacher("9A").subject', "chemistry"),
         (school.TOOLS, "Which building is the room of form 7B in?", "room(7B).building", "Annexe"),
         (clinic.TOOLS, "What is Ines Varga's weight?", 'searchPatients("Ines Varga").weight', 63.5),
-        (league.TOOLS, "Who is Pellam's top scorer?", 'roster("PEL").sort_by(&:goals).last', "Ishikawa"),
+        (league.TOOLS, "Who coaches Harwick?", 'club("Harwick").coach(&:name)', "Odile Marsh"),
         (hosting.TOOLS, "Count the errors of billing in the last day", 'count_errors("billing", 1)', 290),
     ],
 )
@@ -113,9 +113,8 @@ def test_an_effect_gets_the_sketchs_text_and_a_looked_up_key(small):
     assert result.state.calls[-1].arguments == {"team_name": owner, "summary": "Queries are slow."}
 
 
-@pytest.mark.parametrize(("goal", "sketch", "answer"), [("What is (12 + 5) * 3?", "(12 + 5) * 3", 51)])
-def test_plain_arithmetic_runs_as_it_is_sketched(small, goal, sketch, answer):
-    assert small(sketch, ORDERS).run(goal).output == answer
+def test_plain_arithmetic_runs_as_it_is_sketched(small):
+    assert small("(12 + 5) * 3", ORDERS).run("What is (12 + 5) * 3?").output == 51
 
 
 class Account(TypedDict):
@@ -161,7 +160,7 @@ def test_a_thing_that_does_not_exist_ends_the_run_with_the_tools_own_error(small
 def test_a_field_that_no_tool_gives_ends_the_run_before_any_call(small):
     result = small('find_customer("Maya").phone', ORDERS).run("What is the phone of the customer Maya?")
     assert (result.status, result.state.calls) == (Status.IMPOSSIBLE, [])
-    assert "No function gives phone" in result.final_answer
+    assert "No function gives the phone" in result.final_answer
 
 
 def test_a_calculation_is_not_converted_a_second_time(small):

@@ -52,7 +52,8 @@ def _operands(clues: Clues, values: Sequence[Value]) -> Iterator[tuple[Value, Va
     figures = [each for each in numbers if each.origin == "literal"]
     looked_up = best((each for each in numbers if each.origin != "literal"), _MOST_OPERANDS)
     for left, right in permutations([*looked_up, *figures], 2):
-        if len({each.over.source for each in (left, right) if each.over}) < 2:
+        is_reused = "literal" in (left.origin, right.origin) and left.literals & right.literals
+        if not is_reused and len({each.over.source for each in (left, right) if each.over}) < 2:
             yield left, right, _place(clues, left, right) <= _place(clues, right, left)
 
 
@@ -72,7 +73,6 @@ def _calculation(clues: Clues, left: Value, operator: str, right: Value, is_in_o
         signs.OPERATOR: True,
         signs.KEY_AS_A_NUMBER: any(each.origin == "literal" and clues.is_an_id(each.label) for each in (left, right)),
         signs.SAME_MEASURE: is_same and operator in "+-",
-        signs.MIXED_MEASURES: len(looked_up) == 2 and bool(is_same) != (operator in "+-"),
         signs.IN_THE_GOALS_ORDER: is_in_order and operator in "-/",
         signs.NEGATIVE: operator == "-" and is_less and not clues.question.says(r"minus|subtract\w*"),
     }

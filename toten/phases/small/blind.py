@@ -50,7 +50,9 @@ async def judge_blind(setup: Setup, run: Run, model: Model, evidence: Evidence) 
     if picked:
         return Verdict("revise", NOT_FOUND, f"The question asks for the {picked.name}.")
     focus, names = case.question.focus - GENERIC, words(" ".join(name for _, name in own))
-    if (is_named and not case.unexplained - GENERIC) or (focus and alike(focus, names) == focus):
+    if (is_named and not case.unexplained - GENERIC) or (
+        focus and alike(focus, names) == focus and not case.question.says("how|which")
+    ):
         return Verdict("approve", "The answer comes from the very field or tool that the goal names.")
     return Verdict("revise", NOT_FOUND, "The results do not hold what the question asks for.")
 

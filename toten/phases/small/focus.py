@@ -70,7 +70,7 @@ class Focus:
         clues, question, sketch = self._clues, self._clues.question, self._clues.sketch
         # A field that says only "id" or "value" is called by what holds it.
         name = value.name if value.name - KEYS - _BLAND else value.name | value.owner
-        is_a_name = value.origin == "field" and value.name & _NAMES
+        is_a_name = value.origin == "field" and value.name & _NAMES and not question.focus & KEYS
         thing = (question.focus | sketch.head) - _NAMES or clues.asked
         return {
             signs.IS_THE_FOCUS: alike(question.focus - GENERIC or question.focus, name),
@@ -94,6 +94,7 @@ class Focus:
             signs.IS_IN_THE_FOCUS_TOOL: promised,
             # The description promises what is asked, no field is called that, and this one is left over.
             signs.BY_ELIMINATION: promised - terms.subject and is_unexplained and not alike(promised, value.beside),
+            signs.IN_THE_UNIT: terms.is_conversion and value.calls[1:] and alike(question.unit, terms.gives),
             signs.DOES_THE_ACTION: terms.may_change_things and is_named,
             signs.IS_ORDERED_WHOLE: not value.is_plain
             and value.origin == "result"

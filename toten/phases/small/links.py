@@ -47,15 +47,8 @@ class Links:
 
     def between(self, value: Value, terms: Terms, parameter: Parameter) -> list[Sign] | None:
         """The signs of passing a value to a parameter, or `None` if that makes no sense."""
-        key = (
-            parameter,
-            value.origin,
-            value.label,
-            value.shape.kinds,
-            value.is_unseen,
-            value.calls[-1:],
-            str(_example(value)),
-        )
+        kind = (value.origin, value.label, value.shape.kinds, value.is_unseen)
+        key = (parameter, kind, value.calls[-1:], str(_example(value)))
         if key not in self._known:
             link = self._link(value, terms, parameter)
             self._known[key] = [sign for sign, holds in link.items() if holds] if link else None
@@ -98,42 +91,31 @@ class Links:
 
     def _literal(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
         clues, text = self._clues, value.label
-        if parameter.choices and not any(choice in (value.seen or ()) for choice in parameter.choices):
+        if parameter.choices and value.whole_seen not in parameter.choices:
             return None
-        kind = clues.question.kind_of(text)
-        agrees = alike(kind, parameter.about | parameter.described)
-        passed = [
-            str(each) for tool, alias, each in clues.sketch.passed if (tool, alias) == (terms.alias, parameter.alias)
-        ]
-        others = [other for each in clues.tools.values() for other in each.required if other is not parameter]
-        is_id = bool(re.search(r"\d", text)) or text.isupper()
+        kind, meaning = clues.question.kind_of(text), parameter.about | parameter.described
+        agrees = alike(kind, meaning) or (is_year(text) and "year" in meaning)
+        passed = [_squeezed(str(each)) for *to, each in clues.sketch.passed if to == [terms.alias, parameter.alias]]
+        others = (other for each in clues.tools.values() for other in each.required if other is not parameter)
+        is_an_amount = value.is_number and not (agrees or terms.is_key(parameter))
         link = self._by_form(text, parameter) | {
             signs.LITERAL: True,
             signs.FIGURE_FOR_TEXT: text.isdecimal() and not value.is_number,
             signs.KIND_AGREES: agrees,
+            signs.KIND_IS_ANOTHERS: not agrees and any(alike(kind, other.about) for other in others),
             signs.LISTED: text.casefold() in parameter.listed or value.has(signs.NAMES_A_CHOICE, signs.DOCUMENTED),
             signs.NOT_LISTED: parameter.listed and text.casefold() not in parameter.listed,
-            signs.KIND_IS_ANOTHERS: not agrees and any(alike(kind, other.about) for other in others),
-            signs.NAME_FOR_A_NAME: not is_id and parameter.is_name,
-            signs.USUALLY_LOOKED_UP: any(
-                alike(parameter.about, t.fields) for t in clues.tools.values() if t is not terms
-            ),
-            signs.AS_SKETCHED: any(_squeezed(each) and _squeezed(each) in _squeezed(text) for each in passed),
-            signs.KEY_AS_A_NUMBER: value.is_number
-            and not terms.is_key(parameter)
-            and not agrees
-            and "year" not in parameter.own | parameter.described
-            and self._clues.is_an_id(text),
+            signs.NAME_FOR_A_NAME: parameter.is_name and not _is_an_id(text),
+            signs.AS_SKETCHED: any(each and each in _squeezed(text) for each in passed),
+            signs.KEY_AS_A_NUMBER: is_an_amount and clues.is_an_id(text),
         }
-        if is_year(text) and "year" in parameter.own:
-            link[signs.RIGHT_FORM] = True
-        return link | {signs.UNSUPPORTED: not any(link.get(sign) for sign in _SUPPORT)}
+        return link | {signs.UNSUPPORTED: not any(map(link.get, _SUPPORT))}
 
     def _by_form(self, text: str, parameter: Parameter) -> Link:
         forms = parameter.forms.union(
             *(other.forms for _, other in self._keys if other.name == parameter.name and other.own - GENERIC)
         )
-        form, is_id = form_of(text), bool(re.search(r"\d", text)) or text.isupper()
+        form, is_id = form_of(text), _is_an_id(text)
         is_anothers = any(form in other.forms for _, other in self._keys)
         return {
             signs.RIGHT_FORM: form in forms,
@@ -157,9 +139,10 @@ class Links:
         if isinstance(example, str) and example in self._clues.question.mentions and value.calls:
             return None  # the literal itself is shorter
         if agreement and value.origin != "field":
-            return {**by_form, signs.RESULT_AGREES: True}
+            return {**by_form, signs.DESCRIPTION_AGREES: True}
         if agreement:
-            return {**by_form, agreement: True, signs.SAME_WORDS: _shared(value, parameter) > 1}
+            shared = alike(value.name - GENERIC, parameter.own | parameter.described)
+            return {**by_form, agreement: True, signs.SAME_WORDS: len(shared) > 1}
         if not value.is_plain or parameter.choices or "boolean" in value.shape.kinds:
             return None
         source = value.calls[-1].described - value.calls[-1].subject if value.calls else frozenset()
@@ -167,7 +150,6 @@ class Links:
             signs.GUESSED: True,
             signs.GUESSED_NUMBER: value.is_number,
             signs.GUESSED_QUANTITY: value.is_number and not terms.is_key(parameter) and not terms.is_conversion,
-            signs.GUESSED_KEY: value.is_key,
             signs.SOURCE_SPEAKS_OF_IT: alike(parameter.about | parameter.described, source),
             signs.MEANT_FOR_ANOTHER: any(_agreement(value, other) for _, other in self._keys),
             signs.NAME_FOR_A_KEY: by_form.get(signs.NAME_FOR_A_KEY) or (value.name & NAME and parameter.is_key),
@@ -181,11 +163,8 @@ def _agreement(value: Value, parameter: Parameter) -> Sign | None:
         return None
     if called & KEYS and (parameter.own & NAME or parameter.is_quantity):
         return None
-    if (
-        value.is_number
-        and not parameter.shape.kinds
-        and (value.origin != "field" or (parameter.is_key and not called & KEYS))
-    ):
+    is_a_bare_figure = value.origin != "field" or (parameter.is_key and not called & KEYS)
+    if value.is_number and is_a_bare_figure and not parameter.shape.kinds:
         return None
     meaning = (called - GENERIC) or (value.owner if called & parameter.own or called & KEYS else frozenset())
     if alike(meaning, parameter.about) or value.label == parameter.name:
@@ -196,10 +175,6 @@ def _agreement(value: Value, parameter: Parameter) -> Sign | None:
     return signs.DESCRIPTION_AGREES if is_described else None
 
 
-def _shared(value: Value, parameter: Parameter) -> int:
-    return len(alike(value.name - GENERIC, parameter.own | parameter.described))
-
-
 def _fits(given: Shape, wanted: Shape) -> bool:
     """Whether a value is of the very type that is wanted, as far as either is known."""
     kinds = (wanted.kinds | ({"integer"} if "number" in wanted.kinds else set())) or NUMERIC | {"string"}
@@ -208,6 +183,10 @@ def _fits(given: Shape, wanted: Shape) -> bool:
 
 def _example(value: Value) -> object:
     return value.seen[0] if value.seen and value.is_plain else None
+
+
+def _is_an_id(text: str) -> bool:
+    return text.isupper() or any(map(str.isdigit, text))
 
 
 def _squeezed(text: str) -> str:

@@ -7,6 +7,7 @@ from toten.phases.small.words import FILLER, GENERIC, NO_WORDS, Words, stems, wh
 
 _TOKEN = re.compile(r"[#@]?\w(?:[\w.@/:+-]*\w)?|['’]s\b|[^\w\s]")
 _QUOTED = re.compile(r"(?<!\w)[\"“'‘]([^\"”\n]{1,200}?)[\"”'’](?!\w)")
+_ALTERNATIVES = re.compile(r"[,:] (?:the )?([a-z]+) or (?:the )?([a-z]+)\?")
 _TITLES = ("Mr", "Mrs", "Ms", "Miss", "Dr", "I")
 _READ_CHARS = 4000
 
@@ -63,7 +64,8 @@ class Question:
         self._tokens: list[str] = _TOKEN.findall(self.text)
         self._vocabulary = vocabulary
         self.stems = stems(self.text)
-        self.mentions = list(dict.fromkeys([*_QUOTED.findall(self.text), *self._names()]))
+        alternatives = next(iter(_ALTERNATIVES.findall(self.text)), ())
+        self.mentions = list(dict.fromkeys([*_QUOTED.findall(self.text), *self._names(), *alternatives]))
         """Names, ids and figures."""
         self._plain = re.sub("|".join(map(whole, self.mentions)) or "$", "§", self.text)
         self.words = words(self._plain)
@@ -89,8 +91,13 @@ class Question:
             re.sub(r"^(?:['’]s|\W|\b(?:is|are|was|were|the|(?:kind|type|sort) of)\b)+", "", opened[1]) if opened else ""
         )
         if re.match(r"(?:do|does|did|will|would)\b", rest):
-            return words(" ".join(re.findall(r"\w+", re.split(_BOUNDARY, rest)[1])[-1:]))
+            return words(re.findall(r"\w+", re.split(r"\b(?:in|for|at|on|per|to|from|with)\b", rest)[0])[-1])
         return words(re.split(r"['’]s\b", re.split(_BOUNDARY + r"|[(,]", rest)[0])[-1].strip(" §").split("§")[0])
+
+    @cached_property
+    def unit(self) -> Words:
+        """The words that may be a unit: "miles" in "How far is it in miles?"."""
+        return words(" ".join(re.findall(r"\b(?:in|into|to|many) ([\w/]+)", self._plain)))
 
     @cached_property
     def asks_for_a_fact(self) -> bool:

@@ -22,6 +22,7 @@ _MOST_CALLS = 6
 _MOST_CALCULATIONS = 8
 _MOST_PARTS = 200
 _MOST_ENTRIES = 20
+_GUESSES = (signs.GUESSED, signs.GUESS_HAS_HELD, signs.ANY_ITEM, signs.PLAIN_WORD, signs.PART_OF_A_NAME)
 
 Arguments = tuple[Argument, ...]
 
@@ -82,8 +83,8 @@ class Search:
 
     def _call(self, terms: Terms, arguments: Arguments) -> Value | None:
         """A tool's result, with what the run has seen of it. `None` if the run has seen it fail."""
-        clues, tool, source = self.clues, terms.tool, _spelled(terms, arguments)
-        self._made.add(source)
+        clues, tool = self.clues, terms.tool
+        self._made.add(_spelled(terms, arguments))
         given = [each.value for each in arguments]
         over = next((each.over for each in given if each.over), None)
         rows = [dict(zip((each.parameter.name for each in arguments), row, strict=True)) for row in aligned(*given)]
@@ -97,6 +98,13 @@ class Search:
             return None
         if seen is None and terms.may_change_things and clues.tried.has_other_calls(tool, rows):
             return None  # an effect is never tried again with other arguments
+        result = self._result(terms, arguments, over, seen)
+        if seen and (step := clues.tried.step_of(made, as_list=over is not None)):
+            result = replace(result, source=f"{step}[{over.source}.index(item)]" if over else step)
+        return result if all(each.is_sure for each in arguments) else result.once_seen()
+
+    def _result(self, terms: Terms, arguments: Arguments, over: Value | None, seen: tuple[Any, ...] | None) -> Value:
+        clues, source, given = self.clues, _spelled(terms, arguments), [each.value for each in arguments]
         found = {signs.CALL: True, signs.FOR_EACH: over, signs.SAME_TOOL_AGAIN: any(terms in g.calls for g in given)}
         found[signs.AFTER_A_MISS] = terms in self.missed
         said = those(source, found) | clues.covered(terms.subject, terms.described - terms.fields)
@@ -104,23 +112,19 @@ class Search:
         for argument in arguments:
             said |= argument.signs(clues, terms, has_held=bool(seen and all(seen)))
         via = frozenset(each.label for each in given if each.origin == "field")
-        name = terms.gives.union(
-            *(each.name for each in given if terms.is_conversion and not tool.output.may_be("array"))
-        )
-        result = Value(source, "result", tool.output, seen, terms.alias, name, via=via, over=over, calls=(terms,))
-        if seen and (step := clues.tried.step_of(made, as_list=over is not None)):
-            result = replace(result, source=f"{step}[{over.source}.index(item)]" if over else step)
-        result = made_of(given, replace(result, signs=said))
-        return result if all(each.is_sure for each in arguments) else result.once_seen()
+        output = terms.tool.output
+        converted = given[0].name if terms.is_conversion and not output.may_be("array") else frozenset()
+        result = Value(source, "result", output, seen, terms.alias, terms.gives | converted, over=over, calls=(terms,))
+        return made_of(given, replace(result, signs=said, via=via))
 
 
 def _may_feed(value: Value, terms: Terms) -> bool:
     """An effect is never made for each item or aimed by a guess, and no chain goes round in a circle."""
     source = value.calls[-1] if value.calls and value.origin == "field" else None
     is_its_own_key = source and (value.label in source.tool.required or (source is terms and value.name <= GENERIC))
-    is_aimless = value.over or value.has(
-        signs.GUESSED, signs.GUESS_HAS_HELD, signs.ANY_ITEM, signs.PLAIN_WORD, signs.PART_OF_A_NAME
-    )
+    is_aimless = value.over or value.has(*_GUESSES)
+    if value.operators and terms.required[1:] and not terms.may_change_things:
+        return False
     return not (is_aimless and terms.may_change_things) and value.calls.count(terms) < 2 and not is_its_own_key
 
 
