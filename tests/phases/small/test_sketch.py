@@ -98,12 +98,28 @@ def test_a_list_is_filtered_counted_and_summarised_as_the_goal_says(small, goal,
     assert (list(output) if isinstance(output, tuple) else output) == answer
 
 
+@pytest.mark.parametrize(
+    ("goal", "sketch", "answer"),
+    [
+        (
+            "Where does Ivo live, and what does part X-9 cost?",
+            'find_customer("Ivo").town, get_part("X-9").price',
+            ["Graz", 64],
+        ),
+        ("What are the name and the price of part X-9?", 'get_part("X-9").name', ["saddle", 64]),
+        ("What are the prices of parts X-9 and X-5?", 'get_part("X-9").price, get_part("X-5").price', [64, 7.5]),
+    ],
+)
+def test_a_goal_that_asks_for_two_things_gets_both(small, goal, sketch, answer):
+    assert list(small(sketch, ORDERS).run(goal).output) == answer
+
+
 def test_an_effect_that_failed_is_not_tried_with_other_arguments(small):
-    def cancel_order(order_id: str) -> str:
+    def cancel_order(order_id) -> str:
         raise LookupError("no such order")
 
-    result = small('cancel_order("B-1")', [cancel_order]).run("Cancel order B-1, and not order B-2")
-    assert [call.arguments for call in result.state.calls] == [{"order_id": "B-1"}]
+    result = small("cancel_order(7)", [cancel_order]).run("Cancel order 7")
+    assert [call.arguments for call in result.state.calls] == [{"order_id": 7}]
 
 
 def test_an_effect_gets_the_sketchs_text_and_a_looked_up_key(small):

@@ -1,21 +1,18 @@
 """Chooses the answer among the values that the tools could give, or finds that none is good enough."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Any
 
 from toten.phases.small import signs
 from toten.phases.small.arithmetic import comparisons
 from toten.phases.small.focus import Focus
 from toten.phases.small.search import Search
-from toten.phases.small.signs import those
 from toten.phases.small.values import Value, best, made_of
 from toten.phases.small.words import GENERIC, alike, words
 from toten.tools.shape import LIST, Shape
 
 _MOST_WEIGHED = 300
-_MOST_PAIRED = 8
 _CLEAR_LEAD = 0.6
 """Answers that are closer than this are a tie."""
 _BENEFIT_OF_A_LOOK = 1.5
@@ -40,8 +37,7 @@ class Answers:
         weighed = [focus.weighed(each) for each in reversed(distinct.values())]
         if not self.may_look:
             weighed = [replace(each, looks=()) for each in weighed if not each.looks or _can_be_guessed(each)]
-        answers = list(filter(focus.is_credible, weighed))
-        return self._chosen(best([*answers, *self._pairs(answers)], _MOST_WEIGHED))
+        return self._chosen(best(filter(focus.is_credible, weighed), _MOST_WEIGHED))
 
     def _chosen(self, answers: list[Value]) -> list[Value]:
         # Each further answer is one more chance for the critic to err, so it may only break a tie.
@@ -69,14 +65,11 @@ class Answers:
         }
         return sum(sign.weight * count for sign, count in counts.items())
 
-    def _pairs(self, answers: list[Value]) -> Iterator[Value]:
-        """Two things that are asked for at once."""
-        clues = self.search.clues
-        for first, second in combinations(best(answers, _MOST_PAIRED), 2) if clues.question.says("and") else ():
-            source = f"({first.expression}, {second.expression})"
-            said = those(source, {signs.PAIR: True, signs.ASKS_FOR_A_PAIR: clues.question.asks_for_two_things})
-            seen = first.seen and second.seen and ([first.whole_seen, second.whole_seen],)
-            yield made_of([first, second], Value(source, "calculated", LIST, seen, signs=said | clues.calls_for(",")))
+
+def together(first: Value, second: Value) -> Value:
+    """The answer to a goal that asks for two things."""
+    seen = first.seen and second.seen and ([first.whole_seen, second.whole_seen],)
+    return made_of([first, second], Value(f"({first.expression}, {second.expression})", "calculated", LIST, seen))
 
 
 def _can_be_guessed(value: Value) -> bool:

@@ -24,7 +24,7 @@ def calculations(clues: Clues, values: Sequence[Value], fresh: set[Value]) -> It
     """The calculations that the goal or the sketch may ask for, with at least one operand that is `fresh`."""
     for left, right, is_in_order in _operands(clues, values):
         if {left, right} & fresh and left.operators + right.operators < _MOST_OPERATORS:
-            has_a_figure = "literal" in (left.origin, right.origin)
+            has_a_figure = "literal" in (left.origin, right.origin) and not clues.question.asks_yes_or_no
             for operator in "+-*/" if is_in_order else "-/":
                 if clues.calls_for(operator) or (has_a_figure and operator in "-*"):
                     yield _calculation(clues, left, operator, right, is_in_order)

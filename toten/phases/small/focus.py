@@ -105,7 +105,7 @@ class Focus:
         question, shown = self._clues.question, str(value.seen[0]) if value.seen else None
         if not value.is_plain:
             return not said & {signs.FITS_THE_OUTPUT, signs.IS_ORDERED_WHOLE, signs.DOES_THE_ACTION}
-        if question.asks_for_two_things or signs.DOES_THE_ACTION in said:
+        if signs.DOES_THE_ACTION in said:
             return False
         if question.asks_yes_or_no:
             return "boolean" not in value.shape.kinds and not said & {signs.IS_SKETCHED}

@@ -131,7 +131,8 @@ def _extreme(clues: Clues, value: Value, listed: Value, function: str, spoken: S
         source = f"{listed.source}[{value.expression}.index({function}({value.expression}))]"
     at = value.seen.index(_SUMMARIES[function](value.seen)) if value.seen else None
     unasked = those(source, {signs.UNASKED_OPERAND: not alike(value.name - GENERIC, clues.asked | _DATED)})
-    return replace(_item(listed, source, at, value.signs | spoken | unasked), looks=value.looks, calls=value.calls)
+    item = _item(listed, source, at, value.signs | spoken | unasked)
+    return replace(item, looks=value.looks, calls=value.calls, literals=value.literals, operators=value.operators)
 
 
 def _filtered(clues: Clues, listed: Value) -> Iterator[Value]:

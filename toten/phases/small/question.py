@@ -38,6 +38,7 @@ _MEASURES = {
     r"how (?:tall|high)|taller|tallest": "height",
     r"how long|longer|longest|shorter|shortest": "length duration minutes hours days",
     r"how many": "count size quantity",
+    r"how (?:warm|hot|cold)": "temperature",
     r"how far": "distance km miles",
     r"how (?:big|large)|bigger|larger|biggest|largest": "size area",
     r"how fast|faster|fastest": "speed",
@@ -105,7 +106,7 @@ class Question:
 
     @cached_property
     def asks_for_a_number(self) -> bool:
-        return self.says(r"how (?:many|much|old|long|far|heavy|tall|big|large|fast|deep|wide|high)")
+        return self.says(r"how (?:many|much|old|long|far|heavy|tall|big|large|fast|deep|wide|high|warm|hot|cold)")
 
     @cached_property
     def asks_for_a_person(self) -> bool:

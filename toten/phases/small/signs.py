@@ -49,8 +49,6 @@ OPERATOR = Sign(-6.6)
 COMPARISON = Sign(1.0)
 AGGREGATE = Sign(-2.5)
 ANY_ITEM = Sign(-2.3)
-ASKS_FOR_A_PAIR = Sign(6.0)
-PAIR = Sign(-4.1)
 
 # Whether a literal suits a parameter.
 RIGHT_FORM = Sign(2.3)

@@ -26,7 +26,6 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.GtE: ">",
     ast.Lt: "<",
     ast.LtE: "<",
-    ast.Tuple: ",",
 }
 _AMOUNTS = words("full total sum amount")
 _AGGREGATES = {"len": "len", "length": "len", "count": "len", "sum": "sum", "max": "max", "min": "min", "mean": "mean"}
@@ -59,6 +58,10 @@ class Sketch:
         self.operations = {_OPERATORS[type(node)] for node in nodes if type(node) in _OPERATORS}
         self.operations |= {_AGGREGATES[name] for name in (*self.called, *self.fields) if name in _AGGREGATES}
         self.operations |= {sign for name in self.called if name in tools and (sign := tools[name].operator)}
+
+    @staticmethod
+    def of(wanted: str, code: str, tools: Mapping[str, Terms]) -> "Sketch":
+        return Sketch(f"{_WANTED}{wanted}\n{code}", tools)
 
     def _read(self, node: ast.AST) -> Iterator[str]:
         match node:

@@ -11,9 +11,10 @@ from toten.phases import briefing
 from toten.phases.notes import figures, given_text
 from toten.phases.setup import Setup
 from toten.phases.shortlist import shortlist
-from toten.phases.small.answers import Answers
+from toten.phases.small.answers import Answers, together
 from toten.phases.small.blind import NOT_FOUND
 from toten.phases.small.clues import Clues
+from toten.phases.small.halves import halves
 from toten.phases.small.question import Question
 from toten.phases.small.request import request
 from toten.phases.small.search import Search
@@ -83,7 +84,12 @@ class Sketcher:
         rejected = [each.answer for each in answered]
         not_found = [each.answer for each in answered if each.verdict and each.verdict.reasoning == NOT_FOUND]
         may_look = run.iteration < run.max_iterations
-        return Answers(Search(clues, run.context), self._output, rejected, not_found, may_look).ranked()
+        searches = (Search(half, run.context) for half in halves(clues))
+        first, *second = (Answers(each, self._output, rejected, not_found, may_look).ranked() for each in searches)
+        if not second:
+            return first
+        pairs = map(together, first[:1], second[0])
+        return [pair for pair in pairs if not (pair.seen and pair.whole_seen in rejected)]
 
     def _written(self, run: Run, goal: str, sketch: Sketch, steps: Steps, ranked: list[Value]) -> Plan:
         answer = ranked[0]
