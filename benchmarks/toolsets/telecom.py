@@ -59,7 +59,7 @@ def make_tools():
         if not billing["awake"]:
             billing["awake"] = True
             raise RuntimeError("503 Service Unavailable")
-        rows = [dict(zip(("invoiceId", "month", "total", "paid"), r)) for r in fetch(invoices, accountId)]
+        rows = [dict(zip(("invoiceId", "month", "total", "paid"), r, strict=False)) for r in fetch(invoices, accountId)]
         return [r for r in rows if not (unpaidOnly and r["paid"])]
 
     def getCurrentUsage(msisdn: str) -> dict[str, float]:
@@ -67,14 +67,14 @@ def make_tools():
 
         @param msisdn the line's phone number
         """
-        return dict(zip(("dataGb", "voiceMinutes"), fetch(usage, digits(msisdn))))
+        return dict(zip(("dataGb", "voiceMinutes"), fetch(usage, digits(msisdn)), strict=False))
 
     def getCellSiteStatus(siteId: str) -> dict[str, Any]:
         """Returns a mast's town and its open incident, if any.
 
         @param siteId id in the form SITE-00
         """
-        return dict(zip(("town", "openIncidentId"), fetch(sites, siteId)))
+        return dict(zip(("town", "openIncidentId"), fetch(sites, siteId), strict=False))
 
     def describeNetworkIncident(incidentId: str) -> dict[str, Any]:
         """Returns an outage's cause and its repair arrangements.
@@ -89,7 +89,7 @@ def make_tools():
 
         @param crewId id in the form CREW-0
         """
-        return dict(zip(("leadEngineer", "depot"), fetch(crews, crewId)))
+        return dict(zip(("leadEngineer", "depot"), fetch(crews, crewId), strict=False))
 
     return [
         getSubscriberByMsisdn,
