@@ -12,6 +12,7 @@ from toten.phases.small.values import Value
 from toten.phases.small.words import GENERIC, KEYS, NAME, NO_WORDS, alike, is_year, words
 from toten.tools.shape import Shape
 
+_EXAMPLE_CHARS = 200
 _SUPPORT = (signs.RIGHT_FORM, signs.KIND_AGREES, signs.LISTED, signs.NAME_FOR_A_NAME)
 _MISFITS = (signs.WRONG_FORM, signs.NAME_FOR_A_KEY, signs.KIND_IS_ANOTHERS, signs.NOT_LISTED)
 
@@ -182,7 +183,8 @@ def _fits(given: Shape, wanted: Shape) -> bool:
 
 
 def _example(value: Value) -> object:
-    return value.seen[0] if value.seen and value.is_plain else None
+    example = value.seen[0] if value.seen and value.is_plain else None
+    return example[:_EXAMPLE_CHARS] if isinstance(example, str) else example
 
 
 def _is_an_id(text: str) -> bool:

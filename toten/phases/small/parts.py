@@ -153,7 +153,8 @@ def _is_said(clues: Clues, name: str, held: str | int) -> bool:
     if isinstance(held, bool):
         is_negated = question.says(r"no|not|non|un\w+|\w+n['’]t")
         return held != is_negated and bool(alike(words(name), question.words))
-    return appears(held, question.text) or NO_WORDS < words(str(held)) <= question.words
+    is_short = len(str(held)) <= len(question.text)
+    return is_short and (appears(held, question.text) or NO_WORDS < words(str(held)) <= question.words)
 
 
 def _spelled(name: str) -> str:

@@ -22,6 +22,7 @@ _MOST_CALLS = 6
 _MOST_CALCULATIONS = 8
 _MOST_PARTS = 200
 _MOST_ENTRIES = 20
+_MOST_ITEMS = 50
 _GUESSES = (signs.GUESSED, signs.GUESS_HAS_HELD, signs.ANY_ITEM, signs.PLAIN_WORD, signs.PART_OF_A_NAME)
 
 Arguments = tuple[Argument, ...]
@@ -119,13 +120,12 @@ class Search:
 
 
 def _may_feed(value: Value, terms: Terms) -> bool:
-    """An effect is never made for each item or aimed by a guess, and no chain goes round in a circle."""
+    if terms.may_change_things:  # an effect is never made for each item, or aimed by a guess
+        return not (value.over or value.has(*_GUESSES))
     source = value.calls[-1] if value.calls and value.origin == "field" else None
     is_its_own_key = source and (value.label in source.tool.required or (source is terms and value.name <= GENERIC))
-    is_aimless = value.over or value.has(*_GUESSES)
-    if value.operators and terms.required[1:] and not terms.may_change_things:
-        return False
-    return not (is_aimless and terms.may_change_things) and value.calls.count(terms) < 2 and not is_its_own_key
+    goes_in_circles = is_its_own_key or value.calls.count(terms) > 1
+    return not (goes_in_circles or (value.operators and terms.required[1:]) or len(value.seen or ()) > _MOST_ITEMS)
 
 
 def _spelled(terms: Terms, arguments: Arguments) -> str:

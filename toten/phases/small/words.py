@@ -63,7 +63,7 @@ def _are_forms(one: str, other: str) -> bool:
 def appears(value: object, text: str) -> bool:
     """Whether a value stands in a text as a whole word, and not as a part of an id."""
     spelled = f"{value:g}" if isinstance(value, float) else str(value)
-    return bool(spelled) and re.search(whole(spelled), text, re.IGNORECASE) is not None
+    return 0 < len(spelled) <= len(text) and re.search(whole(spelled), text, re.IGNORECASE) is not None
 
 
 def is_year(text: str) -> bool:
