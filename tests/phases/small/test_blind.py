@@ -97,3 +97,25 @@ def test_a_list_is_not_passed_off_as_one_answer(goal, answer, reason):
 def test_a_whole_record_is_approved_when_the_goal_orders_that_very_look_up():
     result, critic = judged("Get the train IC41.", [TRAIN, "t"])
     assert (result.output["seats"], critic.requests) == (480, [])
+
+
+def test_a_field_in_another_unit_than_the_goals_is_rejected():
+    def get_trip(train: str) -> dict:
+        return {"minutes": 90}
+
+    critic = ScriptedModel([])
+    critic.profile = SMALL
+    planner = ScriptedModel([Plan(["trip = get_trip('IC41')"], "trip.minutes")])
+    loop = AgenticLoop(planner, [get_trip], critic=critic, max_iterations=1)
+    assert "not in the unit" in loop.run("How long is the trip of IC41 in hours?").final_answer
+
+
+def test_a_look_up_does_not_pass_for_the_action_that_the_goal_orders():
+    def cancel_train(number: str) -> str:
+        return "cancelled"
+
+    critic = ScriptedModel([])
+    critic.profile = SMALL
+    planner = ScriptedModel([Plan([TRAIN], "t")])
+    loop = AgenticLoop(planner, [get_train, cancel_train], critic=critic, max_iterations=1)
+    assert "cancel_train was not called" in loop.run("Please cancel the train IC41.").final_answer

@@ -27,6 +27,9 @@ ORDERS = [orders.find_customer, orders.get_order, orders.get_part]
         (library.TOOLS, "How many pages has Lindqvist on loan in total?", 'bookDetails("Lindqvist").pageCount', 645),
         (freight.TOOLS, "What does consignment BX515 weigh in pounds?", 'track("BX515").kg', 275),
         (freight.TOOLS, "What does consignment BX515 weigh?", 'kg_to_lb(track("BX515").kg)', 125),
+        (freight.TOOLS, "Convert -50 kg to pounds", "kg_to_lb(-50)", -110),
+        (freight.TOOLS, "Convert 1,500 kg to pounds", "kg_to_lb(1500)", 3300),
+        (ORDERS, "What is 25% of the price of part X-9?", 'get_part("X-9").price * 0.25', 16),
         (school.TOOLS, "What does the tutor of form 9A teach?", 'teacher("9A").subject', "chemistry"),
         (school.TOOLS, "Which building is the room of form 7B in?", "room(7B).building", "Annexe"),
         (clinic.TOOLS, "What is Ines Varga's weight?", 'searchPatients("Ines Varga").weight', 63.5),
@@ -112,6 +115,37 @@ def test_a_list_is_filtered_counted_and_summarised_as_the_goal_says(small, goal,
 )
 def test_a_goal_that_asks_for_two_things_gets_both(small, goal, sketch, answer):
     assert list(small(sketch, ORDERS).run(goal).output) == answer
+
+
+class Sale(TypedDict):
+    quantity: int
+    total: float
+
+
+@pytest.mark.parametrize(
+    ("goal", "sketch", "refunds"),
+    [
+        ("Please refund order 1003 in full.", "refund_order(1003, 50)", [(1003, 120)]),
+        ("Refund the total of order 1003.", "get_order(1003).total", [(1003, 120)]),
+        ("Refund order 1003.", "refund_order(1003, get_order(1003).total)", [(1003, 120)]),
+        ("Refund 20 on order 1003.", "refund_order(1003, 20)", [(1003, 20)]),
+        ("Refund half of the total of order 1003.", "refund_order(1003, get_order(1003).total)", []),
+        ("Refund order 1003.", "refund_order(1003, 50)", []),
+        ("What is the total of order 1003?", "get_order(1003).total", []),
+    ],
+)
+def test_an_effect_gets_the_amount_that_is_ordered_and_never_a_guess(small, goal, sketch, refunds):
+    made = []
+
+    def get_order(order_id: int) -> Sale:
+        return Sale(quantity=2, total=120)
+
+    def refund_order(order_id: int, amount: float) -> str:
+        made.append((order_id, amount))
+        return "Refunded."
+
+    result = small(sketch, [get_order, refund_order]).run(goal)
+    assert (made, result.done) == (refunds, bool(refunds) or goal.startswith("What"))
 
 
 def test_an_effect_that_failed_is_not_tried_with_other_arguments(small):

@@ -23,7 +23,9 @@ _MOST_OPERATORS = 2
 def calculations(clues: Clues, values: Sequence[Value], fresh: set[Value]) -> Iterator[Value]:
     """The calculations that the goal or the sketch may ask for, with at least one operand that is `fresh`."""
     for left, right, is_in_order in _operands(clues, values):
-        if {left, right} & fresh and left.operators + right.operators < _MOST_OPERATORS:
+        if (
+            left in fresh or right in fresh or not left.calls + right.calls
+        ) and left.operators + right.operators < _MOST_OPERATORS:
             has_a_figure = "literal" in (left.origin, right.origin) and not clues.question.asks_yes_or_no
             for operator in "+-*/" if is_in_order else "-/":
                 if clues.calls_for(operator) or (has_a_figure and operator in "-*"):
@@ -49,12 +51,20 @@ def comparisons(clues: Clues, values: Sequence[Value]) -> Iterator[Value]:
 def _operands(clues: Clues, values: Sequence[Value]) -> Iterator[tuple[Value, Value, bool]]:
     """Pairs of the likeliest numbers, and whether the goal speaks of them in that order."""
     numbers = [each for each in values if (each.is_number or each.is_unseen) and not (each.is_key or each.acts)]
-    figures = [each for each in numbers if each.origin == "literal"]
+    figures = [share for each in numbers if each.origin == "literal" and (share := _as_an_operand(clues, each))]
     looked_up = best((each for each in numbers if each.origin != "literal"), _MOST_OPERANDS)
     for left, right in permutations([*looked_up, *figures], 2):
         is_reused = "literal" in (left.origin, right.origin) and left.literals & right.literals
         if not is_reused and len({each.over.source for each in (left, right) if each.over}) < 2:
             yield left, right, _place(clues, left, right) <= _place(clues, right, left)
+
+
+def _as_an_operand(clues: Clues, figure: Value) -> Value | None:
+    """A percentage "of" something is a share of it. What any other percentage does, an operator cannot say."""
+    after = clues.question.after_percentage(figure.label)
+    if after == "of":
+        return replace(figure, source=f"({figure.source} / 100)", seen=(figure.whole_seen / 100,))
+    return figure if after is None else None
 
 
 def _place(clues: Clues, value: Value, other: Value) -> tuple[int, str]:

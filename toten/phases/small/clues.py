@@ -49,6 +49,11 @@ class Clues:
         )
         return sum(map(bool, votes)) > 1 or bool(is_described)
 
+    @cached_property
+    def ordered(self) -> list[str]:
+        """The effects that the goal orders in so many words."""
+        return [alias for alias, terms in self.tools.items() if self.question.orders(terms.verbs)]
+
     def is_an_id(self, figure: str) -> bool:
         """Whether a figure in the goal names something, as in "room 7" or "in 1990", and is no amount."""
         before = re.search(rf"(\w+) #?{whole(figure)}", self.question.text)

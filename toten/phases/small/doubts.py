@@ -11,7 +11,12 @@ from toten.phases.small.tried import found_nothing
 from toten.phases.small.words import COUNTS, GENERIC, NAME, NO_WORDS, appears, words
 from toten.trace.values import as_text
 
-_UNITS = words("second minute hour day week month year dozen percent percentage thousand")
+_DIMENSIONS = [
+    words("second minute hour day week month year"),
+    words("mg gram kg tonne lb ounce"),
+    words("mm cm metre meter km inch feet mile"),
+]
+_CONVERTED = words("second minute hour day week month year dozen percent percentage thousand")
 
 
 def doubts(case: Case, is_prose: bool) -> Iterator[str]:
@@ -21,6 +26,9 @@ def doubts(case: Case, is_prose: bool) -> Iterator[str]:
             yield f"{call.tool} found nothing."
         if call.result == [] and case.has("sum", "statistics", "max", "min"):
             yield f"{call.tool} found nothing to calculate with."
+    ordered = [each for each in case.tools.values() if case.question.orders(each.verbs)]
+    if ordered and not any(each.may_change_things for each in case.used):
+        yield f"The goal orders an action, and {ordered[0].tool.name} was not called."
     if not case.calls:
         yield from _without_tools(case, is_prose)
         return
@@ -31,6 +39,7 @@ def doubts(case: Case, is_prose: bool) -> Iterator[str]:
     yield from () if case.question.says("|".join(COUNTS)) else case.run.current.notes
     yield from _invented_figures(case, " ".join(_constants(case)))
     yield from _unused_words(case)
+    yield from _wrong_unit(case)
     yield from _wrong_count(case)
     yield from _wrong_kind(case)
     yield from _wrong_arithmetic(case)
@@ -69,7 +78,9 @@ def _constants(case: Case) -> set[str]:
 def _invented_figures(case: Case, text: str) -> Iterator[str]:
     sources = "\n".join([given_text(case.run), *(as_text(call.result) for call in case.calls)])
     said = {count for count, word in enumerate(COUNTS) if case.question.says(word)}
-    factors = said | {7, 12, 24, 60, 100, 365, 1000} if case.unexplained & _UNITS else said
+    factors = (
+        said | {7, 12, 24, 60, 100, 365, 1000} if case.unexplained & _CONVERTED or "%" in case.question.text else said
+    )
     common = {*range(11)} if text == as_text(case.answer) else {0, 1, 2, *factors}
     if invented := {abs(each) for each in figures(text)} - {abs(each) for each in figures(sources)} - common:
         yield f"The figure {min(invented)} is in neither the question nor a result."
@@ -101,6 +112,14 @@ def _unused_words(case: Case) -> Iterator[str]:
     if missed := (case.unexplained & (asked & offered | units)) - (GENERIC - NAME if asks_name else GENERIC):
         spelled = [word for word in re.findall(r"\w+", question.text) if words(word) & missed]
         yield f"The question asks about the {(spelled or sorted(missed))[0]}, and the answer does not use it."
+
+
+def _wrong_unit(case: Case) -> Iterator[str]:
+    """The goal asks for one unit, and the answer is a field in another."""
+    read = words(" ".join(node.attr for node in case.expression if isinstance(node, ast.Attribute)))
+    for units in () if _constants(case) else _DIMENSIONS:
+        if case.question.unit & units & case.unexplained and read & units:
+            yield "The answer is not in the unit that the question asks for."
 
 
 def _wrong_count(case: Case) -> Iterator[str]:

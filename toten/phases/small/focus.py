@@ -41,13 +41,12 @@ class Focus:
         said = {sign for sign, _ in value.signs}
         if said & (_FLAWS - {signs.ANY_ITEM} if value.looks else _FLAWS):
             return False
+        if self._clues.ordered and not value.acts:
+            return False
         if value.is_unseen:
             return bool(value.looks) or signs.DOES_THE_ACTION in said
-        is_an_echo = (
-            value.origin == "field"
-            and isinstance(value.whole_seen, str)
-            and appears(value.whole_seen, self._clues.question.text)
-        )
+        seen = value.whole_seen
+        is_an_echo = value.origin == "field" and isinstance(seen, str) and appears(seen, self._clues.question.text)
         return bool(said & _GROUNDS) and not (is_an_echo or self._is_of_another_type(value, said))
 
     def weighed(self, value: Value) -> Value:
@@ -88,6 +87,7 @@ class Focus:
         question, sketch = self._clues.question, self._clues.sketch
         promised = alike(question.focus | sketch.head, terms.subject | terms.described - terms.fields) - GENERIC
         is_unexplained = value.origin == "field" and not value.is_key and not alike(value.name, terms.described)
+        is_whole = value.origin == "result" and not value.is_plain
         is_named = alike(terms.named | terms.described, question.words)
         return {
             signs.FROM_THE_SKETCHED_TOOL: terms.alias in sketch.tools[:1],
@@ -96,9 +96,7 @@ class Focus:
             signs.BY_ELIMINATION: promised - terms.subject and is_unexplained and not alike(promised, value.beside),
             signs.IN_THE_UNIT: terms.is_conversion and value.calls[1:] and alike(question.unit, terms.gives),
             signs.DOES_THE_ACTION: terms.may_change_things and is_named,
-            signs.IS_ORDERED_WHOLE: not value.is_plain
-            and value.origin == "result"
-            and ("?" not in question.text or "ask" in sketch.called),
+            signs.IS_ORDERED_WHOLE: is_whole and ("?" not in question.text or "ask" in sketch.called),
         }
 
     def _is_of_another_type(self, value: Value, said: set[Sign]) -> bool:
@@ -111,9 +109,8 @@ class Focus:
             return "boolean" not in value.shape.kinds and not said & {signs.IS_SKETCHED}
         if question.asks_for_a_number or self._output.kinds & NUMERIC:
             is_a_reading = value.origin == "result" and re.search(r"(?<![\w-])\d", shown or "0")
-            return bool(value.over or (value.is_key and not question.words & KEYS)) or not (
-                value.is_number or is_a_reading
-            )
+            is_an_unasked_key = value.is_key and not question.words & KEYS
+            return bool(value.over or is_an_unasked_key) or not (value.is_number or is_a_reading)
         if question.asks_for_a_time and shown:
             return not re.search(r"\d\d[-:/.]\d\d|^\d{1,4}\b|day$|month$", f"{shown} {form_of(shown)}")
         if question.asks_for_a_person or (question.focus & NAME and question.focus <= GENERIC | words("full")):

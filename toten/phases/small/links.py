@@ -9,10 +9,11 @@ from toten.phases.small.clues import Clues
 from toten.phases.small.signs import Sign, Signs, those
 from toten.phases.small.terms import NUMERIC, Parameter, Terms, form_of
 from toten.phases.small.values import Value
-from toten.phases.small.words import GENERIC, KEYS, NAME, NO_WORDS, alike, is_year, words
+from toten.phases.small.words import GENERIC, KEYS, MONEY, NAME, NO_WORDS, alike, is_year, words
 from toten.tools.shape import Shape
 
 _EXAMPLE_CHARS = 200
+_A_PART = r"half|third|quarter|part\w*|less|minus|except|per ?cent"
 _SUPPORT = (signs.RIGHT_FORM, signs.KIND_AGREES, signs.LISTED, signs.NAME_FOR_A_NAME)
 _MISFITS = (signs.WRONG_FORM, signs.NAME_FOR_A_KEY, signs.KIND_IS_ANOTHERS, signs.NOT_LISTED)
 
@@ -125,6 +126,16 @@ class Links:
             signs.ID_FOR_A_NAME: is_id and parameter.is_name and " " not in text,
         }
 
+    def _as_ordered(self, value: Value, terms: Terms, parameter: Parameter) -> Sign | None:
+        """An effect's amount that the sketch passes, or a sum of money that the goal names or wants in full."""
+        question = self._clues.question
+        if not (terms.may_change_things and value.is_number) or value.is_key or terms.is_key(parameter):
+            return None
+        is_sketched = (terms.alias, parameter.alias, value.label) in self._clues.sketch.passed
+        is_meant = alike(value.name, question.words) or question.says("full|fully|whole|entire")
+        is_money = value.name & MONEY and parameter.own & MONEY and is_meant
+        return signs.DESCRIPTION_AGREES if (is_sketched or is_money) and not question.says(_A_PART) else None
+
     def _unseen(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
         if not value.calls or value.calls[-1] is terms or parameter not in terms.required:
             return None
@@ -132,7 +143,7 @@ class Links:
         return {signs.UNSEEN_MAY_AGREE: True, signs.GUESSED: not spoken, signs.SOURCE_SPEAKS_OF_IT: not spoken}
 
     def _result(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
-        agreement, example = _agreement(value, parameter), _example(value)
+        agreement, example = _agreement(value, parameter) or self._as_ordered(value, terms, parameter), _example(value)
         if value.is_number and not parameter.shape.kinds and not (value.is_key or agreement is signs.NAMES_AGREE):
             return None
         by_form = self._by_form(example, parameter) if isinstance(example, str) else {}

@@ -18,36 +18,37 @@ _MOST_LITERALS = 12
 
 
 def named(clues: Clues) -> Iterator[Value]:
-    """What the caller has named. A figure comes both as text and as a number."""
+    """What the caller has named."""
     question = clues.question
-    sketched = (
-        re.search(whole(str(each)), clues.given, re.IGNORECASE)
-        for each in clues.sketch.literals
-        if not _is_slight(each)
-    )
-    texts = dict.fromkeys([*question.mentions, *(found[0] for found in sketched if found)])
-    for text in list(texts)[:_MOST_LITERALS]:
-        yield literal(clues, text).signed(each(signs.SKETCHED_WORD, *() if _mentions(clues, text) else [text]))
-        if (
-            re.fullmatch(r"[^\W\d]+ [^\W\d]+", text)
-            and text.istitle()
-            and {*clues.tried.taken_as(text).values()} == {False}
-        ):
-            parts = (part for part in text.split() if part not in texts)
-            yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
-        if number := _NUMBER.fullmatch(text.replace(",", "")):
-            yield literal(clues, float(number[0]) if number[1] else int(number[0]), text)
+    written = (str(each) for each in clues.sketch.literals if not isinstance(each, str) or each[1:] or each.isdigit())
+    sketched = (match[0] for text in written if (match := re.search(whole(text), clues.given, re.IGNORECASE)))
+    texts = list(dict.fromkeys([*question.mentions, *sketched]))[:_MOST_LITERALS]
+    for text in texts:
+        yield from _readings(clues, text)
     for text in [name for name in question.plain_names if name not in texts][:_MOST_LITERALS]:
-        ends = question.says(rf"(?:the|an?|on|of|for|about) {text}")
-        found = {signs.PLAIN_WORD: True, signs.BESIDE_A_MENTION: question.mentions, signs.AFTER_AN_ARTICLE: ends}
-        found |= {
+        found = {
+            signs.PLAIN_WORD: True,
+            signs.BESIDE_A_MENTION: question.mentions,
+            signs.AFTER_AN_ARTICLE: question.says(rf"(?:the|an?|on|of|for|about) {text}"),
             signs.HAS_A_CAPITAL: text.istitle() and words(text),
-            signs.LIKE_A_VERB: re.search("(ed|ing|ly)$", text),
+            signs.LIKE_A_VERB: text.endswith(("ed", "ing", "ly")),
         }
         yield literal(clues, text).signed(those(text, found))
     for count, word in enumerate(COUNTS):
         if count > 1 and question.says(word):
             yield literal(clues, count, word).signed(each(signs.SKETCHED_WORD, word))
+
+
+def _readings(clues: Clues, text: str) -> Iterator[Value]:
+    """A text as it stands, as a number, and as a first and a last name once the whole has failed."""
+    if any(mention == f"-{text}" for mention in clues.question.mentions):
+        return
+    yield literal(clues, text).signed(those(text, {signs.SKETCHED_WORD: not _mentions(clues, text)}))
+    if number := _NUMBER.fullmatch(text.replace(",", "")):
+        yield literal(clues, float(number[0]) if number[1] else int(number[0]), text)
+    elif text.istitle() and text.count(" ") == 1 and {*clues.tried.taken_as(text).values()} == {False}:
+        parts = filter(str.isalpha, text.split())
+        yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
 
 
 def suggested(clues: Clues, terms: Terms, parameter: Parameter) -> Iterator[Value]:
@@ -61,17 +62,15 @@ def suggested(clues: Clues, terms: Terms, parameter: Parameter) -> Iterator[Valu
     for choice in parameter.choices or sorted(parameter.listed):
         if alike(words(str(choice)), question.words) or appears(choice, clues.given):
             yield literal(clues, choice).signed(each(signs.NAMES_A_CHOICE, str(choice)))
-    for tool, alias, value in clues.sketch.passed:
-        if (
-            (tool, alias) == (terms.alias, parameter.alias)
-            and not isinstance(value, Named)
-            and not appears(value, clues.given)
-        ):
-            is_text = isinstance(value, str) and " " in value and not parameter.is_key
-            if re.search(whole(str(value)), f"{terms.summary} {parameter.shape.description}") and not parameter.forms:
-                yield literal(clues, value).signed(each(signs.DOCUMENTED, str(value)))
-            elif is_text or not (parameter.is_key or re.search(r"\d", str(value))) or isinstance(value, list):
-                yield literal(clues, value).signed(each(signs.INVENTED, *() if is_text else [str(value)]))
+    for *to, value in clues.sketch.passed:
+        if to != [terms.alias, parameter.alias] or isinstance(value, Named) or appears(value, clues.given):
+            continue
+        is_text = isinstance(value, str) and " " in value and not parameter.is_key
+        if re.search(whole(str(value)), f"{terms.summary} {parameter.shape.description}") and not parameter.forms:
+            yield literal(clues, value).signed(each(signs.DOCUMENTED, str(value)))
+        elif is_text or isinstance(value, list) or not (parameter.is_key or re.search(r"\d", str(value))):
+            is_a_message = is_text and terms.may_change_things
+            yield literal(clues, value).signed(those(str(value), {signs.INVENTED: not is_a_message}))
 
 
 def literal(clues: Clues, value: Any, text: str = "") -> Value:
@@ -83,10 +82,6 @@ def literal(clues: Clues, value: Any, text: str = "") -> Value:
 def speaking_of(clues: Clues, text: str) -> Signs:
     """The signs for the goal's mentions and words that a text holds, or is a part of."""
     return each(signs.USES_MENTION, *_mentions(clues, text)) | clues.covered(words(text))
-
-
-def _is_slight(literal: object) -> bool:
-    return isinstance(literal, str) and len(literal) < 2 and not literal.isdigit()
 
 
 def _mentions(clues: Clues, text: str) -> list[str]:

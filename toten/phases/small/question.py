@@ -3,9 +3,10 @@
 import re
 from functools import cached_property
 
-from toten.phases.small.words import FILLER, GENERIC, NO_WORDS, Words, stems, whole, words
+from toten.phases.small.words import FILLER, GENERIC, MONEY, NO_WORDS, Words, stems, whole, words
 
-_TOKEN = re.compile(r"[#@]?\w(?:[\w.@/:+-]*\w)?|['’]s\b|[^\w\s]")
+_FIGURE = r"(?<![\w-])-?\d{1,3}(?:,\d{3})+(?:\.\d+)?\b|(?<!\S)-\d+(?:\.\d+)?\b"
+_TOKEN = re.compile(rf"{_FIGURE}|[#@]?\w(?:[\w.@/:+-]*\w)?|['’]s\b|[^\w\s]")
 _QUOTED = re.compile(r"(?<!\w)[\"“'‘]([^\"”\n]{1,200}?)[\"”'’](?!\w)")
 _ALTERNATIVES = re.compile(r"[,:] (?:the )?([a-z]+) or (?:the )?([a-z]+)\?")
 _TITLES = ("Mr", "Mrs", "Ms", "Miss", "Dr", "I")
@@ -31,7 +32,6 @@ _CUES = {
 
 _OUTRIGHT = words("plus sum added minus subtract difference than times multiply multiplied divided average")
 
-_MONEY = "price cost fee total amount eur usd gbp"
 _MEASURES = {
     r"how old|older|younger|oldest|youngest": "age",
     r"heav(?:y|ier|iest)|light(?:er|est)|weighs?": "weight mass kg",
@@ -39,12 +39,12 @@ _MEASURES = {
     r"how long|longer|longest|shorter|shortest": "length duration minutes hours days",
     r"how many": "count size quantity",
     r"how (?:warm|hot|cold)": "temperature",
+    r"how deep": "depth",
+    r"how wide": "width",
     r"how far": "distance km miles",
     r"how (?:big|large)|bigger|larger|biggest|largest": "size area",
     r"how fast|faster|fastest": "speed",
-    r"costs?|cheap\w*|expensive|charged?|how much (?:is|are|was|does|do|would|will)": _MONEY,
-    r"how deep": "depth",
-    r"how wide": "width",
+    r"costs?|cheap\w*|expensive|charged?|how much (?:is|are|was|does|do|would|will)": " ".join(MONEY),
     r"(?:kind|sort) of": "type kind category",
     r"when": "date year time day",
     r"where": "location place address city town",
@@ -52,6 +52,7 @@ _MEASURES = {
 """What a field may be called, for the everyday words that ask for a measure."""
 
 _OPENING = r"\b(?:what|which|who|whose|how (?:many|much)|(?:tell|give|show) me|find|get|check|look up)\b"
+_LEAD_IN = r"^(?:['’]s|\W|\b(?:is|are|was|were|the|(?:kind|type|sort) of)\b)+"
 _BOUNDARY = (
     r"\b(?:of|for|in|at|on|to|by|from|with|that|which|where|who|do|does|did|is|are|was|were|has|have|will|would)\b"
 )
@@ -77,6 +78,16 @@ class Question:
     def spells_out(self, operation: str) -> bool:
         return bool(self.cues.get(operation, NO_WORDS) & _OUTRIGHT)
 
+    def after_percentage(self, figure: str) -> str | None:
+        """The word after a figure that is a percentage, as "of" in "15% of 80"."""
+        found = re.search(rf"{whole(figure)} ?(?:%|per ?cent)\W*(\w*)", self.text)
+        return found[1] if found else None
+
+    def orders(self, names: Words) -> bool:
+        """Whether a sentence of the goal opens with one of these words, as an order does."""
+        verbs = re.findall(r"(?i)(?:^|[.!?] |\bplease |\b(?:can|could|would) you )(?:please )?(?=(\w+))", self.text)
+        return bool(words(" ".join(verbs)) & names)
+
     def says(self, pattern: str) -> bool:
         return bool(self._find(pattern))
 
@@ -88,9 +99,7 @@ class Question:
         """The words for what is asked: "colour" in "What is the colour of X?", "What is X's colour?" and so on."""
         sentences = re.split(r"(?<=[.?!:;]) ", self._plain.lower())
         opened = next((found for each in reversed(sentences) if (found := re.search(f"{_OPENING}(.*)", each))), None)
-        rest = (
-            re.sub(r"^(?:['’]s|\W|\b(?:is|are|was|were|the|(?:kind|type|sort) of)\b)+", "", opened[1]) if opened else ""
-        )
+        rest = re.sub(_LEAD_IN, "", opened[1] if opened else "")
         if re.match(r"(?:do|does|did|will|would)\b", rest):
             return words(re.findall(r"\w+", re.split(r"\b(?:in|for|at|on|per|to|from|with)\b", rest)[0])[-1])
         return words(re.split(r"['’]s\b", re.split(_BOUNDARY + r"|[(,]", rest)[0])[-1].strip(" §").split("§")[0])

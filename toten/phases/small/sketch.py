@@ -32,7 +32,7 @@ _AGGREGATES = {"len": "len", "length": "len", "count": "len", "sum": "sum", "max
 
 
 class Named(str):
-    """An argument that is a name, such as a key of the context."""
+    """An argument that is no literal: a key of the context, a field or a tool."""
 
 
 class Sketch:
@@ -54,7 +54,7 @@ class Sketch:
         """The fields that it reads for the answer, and not for an argument."""
         self.literals = [node.value for node in nodes if isinstance(node, ast.Constant) and node.value is not None]
         self.passed = [each for node in nodes if isinstance(node, ast.Call) for each in self._passed(node)]
-        """Each literal argument, with its tool and its parameter."""
+        """Each argument, with its tool and its parameter."""
         self.operations = {_OPERATORS[type(node)] for node in nodes if type(node) in _OPERATORS}
         self.operations |= {_AGGREGATES[name] for name in (*self.called, *self.fields) if name in _AGGREGATES}
         self.operations |= {sign for name in self.called if name in tools and (sign := tools[name].operator)}
@@ -80,8 +80,12 @@ class Sketch:
                 free = (each.alias for each in terms.required if each.alias not in written)
                 written[keyword.arg if keyword.arg in terms.parameters else next(free, "")] = keyword.value
             for alias, node in written.items():
-                with suppress(ValueError, TypeError):
-                    yield terms.alias, alias, Named(node.id) if isinstance(node, ast.Name) else ast.literal_eval(node)
+                match node:
+                    case ast.Name(name) | ast.Attribute(_, name) | ast.Call(ast.Name(name)):
+                        yield terms.alias, alias, Named(name)
+                    case _:
+                        with suppress(ValueError, TypeError):
+                            yield terms.alias, alias, ast.literal_eval(node)
 
 
 def _statements(code: str) -> list[ast.stmt]:

@@ -145,5 +145,6 @@ def _asking(run: Run, goal: str, steps: Collection[str] = (), *inputs: str) -> P
 
 def _giving_up(run: Run, clues: Clues) -> Plan:
     rejections = [each.verdict.feedback for each in run.earlier if each.answered and each.verdict]
-    reasons = [*rejections, *clues.tried.why_not(), f"No function gives {clues.sketch.wanted}."]
+    unsure = [f"It is not clear what to pass to {alias}. Say each argument in the goal." for alias in clues.ordered]
+    reasons = [*rejections, *clues.tried.why_not(), *unsure, f"No function gives {clues.sketch.wanted}."]
     return Plan([], f"give_up({reasons[0][:400]!r})")

@@ -171,8 +171,13 @@ class Terms:
         return next((sign for sign, verbs in _OPERATORS.items() if self.named and self.named <= words(verbs)), None)
 
     @cached_property
+    def verbs(self) -> Words:
+        """The words in its name that say what it changes."""
+        return self.named & _CHANGES if self.may_change_things else NO_WORDS
+
+    @cached_property
     def may_change_things(self) -> bool:
-        """Whether the tool could be more than a look-up. Such a tool is called only where the sketch names it."""
+        """Whether the tool could be more than a look-up. Such a tool is called only if the sketch or the goal says so."""
         if self.tool.read_only or (self.operator and not self.tool.needs_approval):
             return False
         verbs = {word for text in (self.alias, self.tool.description) for word in stems(text)[:1]}

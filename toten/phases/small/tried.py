@@ -18,7 +18,8 @@ def found_nothing(call: Call) -> bool:
     """True for a call that failed, and for one that says by its result that there is nothing."""
     result = call.result
     says_so = _NOT_FOUND.match(result) if isinstance(result, str) else isinstance(result, dict) and result.get("error")
-    return call.outcome != "ok" or result is None or bool(says_so)
+    has_no_hits = isinstance(result, dict) and [] in result.values() and not any(result.values())
+    return call.outcome != "ok" or result is None or bool(says_so) or has_no_hits
 
 
 def _may_pass(call: Call) -> bool:

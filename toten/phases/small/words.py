@@ -35,6 +35,7 @@ KEYS = frozenset(stems("id no num nr number code key ref reference identifier"))
 """Words that mark an identifier, and do not say of what."""
 NAME = frozenset(stems("name"))
 GENERIC = KEYS | NAME
+MONEY = frozenset(stems("price cost fee total amount eur usd gbp"))
 COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 
 
