@@ -148,7 +148,9 @@ class Job:
             self.options.on_result(result)
 
     async def _work_here(self) -> None:
-        batch, runner, concurrency = self.batch, self.runner, self.options.concurrency
+        batch, runner = self.batch, self.runner
+        # Otherwise each row's time, and its time limit, would take in the rows before it.
+        concurrency = 1 if (runner.setup.planner or runner.setup.actor).takes_turns else self.options.concurrency
 
         def rescore(row: Row) -> Awaitable[RowResult]:
             return score_again(runner.grader, runner.setup.store, row.goal, batch.ledger[row.goal.id, row.repeat])

@@ -65,6 +65,8 @@ class Model(ABC):
     provider: str | None = None
     profile: Profile = CAPABLE
     thinking: Thinking | None = None
+    takes_turns: bool = False
+    """Whether it answers one request at a time, so that runs side by side only wait for each other."""
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncIterator[Delta | Reply]:
@@ -90,7 +92,7 @@ class Model(ABC):
 class _AtLevel(Model):
     def __init__(self, model: Model, thinking: Thinking) -> None:
         self.name, self.provider, self.profile = model.name, model.provider, model.profile
-        self.thinking = thinking
+        self.thinking, self.takes_turns = thinking, model.takes_turns
         self._model = model
 
     def stream(self, request: Request) -> AsyncIterator[Delta | Reply]:

@@ -148,6 +148,20 @@ def test_an_effect_gets_the_amount_that_is_ordered_and_never_a_guess(small, goal
     assert (made, result.done) == (refunds, bool(refunds) or goal.startswith("What"))
 
 
+def test_one_kind_of_number_is_never_tried_as_another(small):
+    def get_order(order_id: int) -> dict:
+        return {7: {"customer_id": 3}}[order_id]
+
+    def get_customer(customer_id: int) -> dict:
+        return {"city": f"City {customer_id}"}
+
+    loop = small("get_customer(9).city", [get_order, get_customer])
+    assert loop.run("What is the city of the customer of order 7?").output == "City 3"
+    result = loop.run("What is the city of the customer of order 9?")
+    assert (result.done, [call.tool for call in result.state.calls]) == (False, ["get_order"])
+    assert "get_customer(9).city" in result.state.iterations[-1].plan.reasoning
+
+
 def test_an_effect_that_failed_is_not_tried_with_other_arguments(small):
     def cancel_order(order_id) -> str:
         raise LookupError("no such order")

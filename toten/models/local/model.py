@@ -39,6 +39,8 @@ def local_model(source: str = "") -> "LocalModel":
 class LocalModel(Model):
     """A GGUF file or a Hugging Face repository, run on this machine."""
 
+    takes_turns = True
+
     def __init__(self, source: str = DEFAULT_MODEL) -> None:
         if not is_installed():
             raise missing_extra("local", "The embedded model")

@@ -8,6 +8,7 @@ from toten.phases.small import signs
 from toten.phases.small.arithmetic import comparisons
 from toten.phases.small.focus import Focus
 from toten.phases.small.search import Search
+from toten.phases.small.tried import found_nothing
 from toten.phases.small.values import Value, best, made_of
 from toten.phases.small.words import GENERIC, alike, words
 from toten.tools.shape import LIST, Shape
@@ -36,7 +37,9 @@ class Answers:
         distinct = {each.expression: each for each in reversed(best(values, _MOST_WEIGHED))}
         weighed = [focus.weighed(each) for each in reversed(distinct.values())]
         if not self.may_look:
-            weighed = [replace(each, looks=()) for each in weighed if not each.looks or _can_be_guessed(each)]
+            may_guess = not any(map(found_nothing, clues.tried.calls))
+            kept = (each for each in weighed if not each.looks or (may_guess and _can_be_guessed(each)))
+            weighed = [replace(each, looks=()) for each in kept]
         return self._chosen(best(filter(focus.is_credible, weighed), _MOST_WEIGHED))
 
     def _chosen(self, answers: list[Value]) -> list[Value]:

@@ -80,6 +80,10 @@ class Links:
         is_unasked = link.get(signs.UNSUPPORTED) and not link.get(signs.AS_SKETCHED)
         if terms.may_change_things and (is_a_guess or is_unasked or any(map(link.get, _MISFITS))):
             return None
+        # A number is some other record's key too, so a look-up that finds something would prove nothing.
+        is_anothers = link.get(signs.KIND_IS_ANOTHERS) or link.get(signs.MEANT_FOR_ANOTHER)
+        if is_anothers and (value.is_number or value.label.isdecimal()) and terms.is_key(parameter):
+            return None
         return None if is_a_guess and parameter not in terms.required else link
 
     def _by_experience(self, text: str, parameter: Parameter, link: Link) -> Link:

@@ -59,6 +59,9 @@ class Sketch:
         self.operations |= {_AGGREGATES[name] for name in (*self.called, *self.fields) if name in _AGGREGATES}
         self.operations |= {sign for name in self.called if name in tools and (sign := tools[name].operator)}
 
+    def __str__(self) -> str:
+        return f"Wanted: {self.wanted}. The model's sketch: {self.code}"
+
     @staticmethod
     def of(wanted: str, code: str, tools: Mapping[str, Terms]) -> "Sketch":
         return Sketch(f"{_WANTED}{wanted}\n{code}", tools)

@@ -96,11 +96,11 @@ class Sketcher:
         if answer.looks:
             rivals = [each for each in ranked if each.worth > answer.worth - _RIVALS_WITHIN and not each.acts]
             steps.look(answer.looks, [look for each in rivals for look in each.looks])
-            return Plan(steps.lines, None, sketch.wanted)
+            return Plan(steps.lines, None, str(sketch))
         expression = steps.add(answer.expression)
         if "ask" in sketch.called or not self._output.fields.keys() <= answer.shape.fields.keys():
             return _asking(run, goal, steps.lines, expression)
-        return Plan(steps.lines, expression, sketch.wanted)
+        return Plan(steps.lines, expression, str(sketch))
 
     async def _offer(self, run: Run, compose: Compose, sketch: Sketch, tools: Collection[Terms]) -> None:
         """A tool that is not known to be read-only is called only once the model has named it."""
@@ -146,5 +146,8 @@ def _asking(run: Run, goal: str, steps: Collection[str] = (), *inputs: str) -> P
 def _giving_up(run: Run, clues: Clues) -> Plan:
     rejections = [each.verdict.feedback for each in run.earlier if each.answered and each.verdict]
     unsure = [f"It is not clear what to pass to {alias}. Say each argument in the goal." for alias in clues.ordered]
-    reasons = [*rejections, *clues.tried.why_not(), *unsure, f"No function gives {clues.sketch.wanted}."]
-    return Plan([], f"give_up({reasons[0][:400]!r})")
+    none = f"No function gives {clues.sketch.wanted}."
+    failures = clues.tried.why_not()
+    if clues.tried.has_found_something and not clues.ordered:  # then a failure may only be that of a guess
+        failures = [f"{none} {each}" for each in failures]
+    return Plan([], f"give_up({[*rejections, *failures, *unsure, none][0][:400]!r})", str(clues.sketch))

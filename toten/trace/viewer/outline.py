@@ -138,7 +138,10 @@ class _Reader:
         self._names |= {text.name: f"${text.name}" for text in plan.texts}
         steps = [self._planned(step.address, "step", step.name, step.source) for step in event.steps]
         lines = [(step.name, step.title) for step in steps if step.title != plan.answer]
-        if plan.answer is not None:
+        if len(steps) == 1 and steps[0].title == plan.answer and steps[0].title.startswith("give_up("):
+            steps[0].state, steps[0].start = "impossible", self._now  # it ends the run, and so records no end itself
+            lines.append(("", plan.answer))
+        elif plan.answer is not None:
             answer = self._planned(f"{event.iteration}/answer", "answer", "", plan.answer)
             if steps and steps[-1].title == plan.answer:  # an answer that makes calls is a step too
                 answer.uses = [steps[-1].id]
