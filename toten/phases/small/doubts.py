@@ -147,12 +147,11 @@ def _wrong_kind(case: Case) -> Iterator[str]:
         yield "The answer only repeats the question."
     if question.asks_for_a_person and all(re.search(r"\d", part) for part in parts):
         yield "The question asks for a name."
-    if question.asks_for_a_number:
-        is_difference = any(isinstance(node, ast.Sub) for node in case.code)
-        if not any(re.search(r"(?<![\w-])-?\d[\d,.]*(\s|%|$)", part) for part in parts):
-            yield "The question asks for a number."
-        elif is_difference and isinstance(case.answer, int | float) and case.answer < 0:
-            yield "The amount is negative; subtract the other way round."
+    if question.asks_for_a_number and not any(re.search(r"(?<![\w-])-?\d[\d,.]*(\s|%|$)", part) for part in parts):
+        yield "The question asks for a number."
+    is_negative = isinstance(case.answer, int | float) and case.answer < 0
+    if is_negative and any(isinstance(node, ast.Sub) for node in case.code) and not question.says(r"minus|subtract\w*"):
+        yield "The amount is negative; subtract the other way round."
 
 
 def _wrong_arithmetic(case: Case) -> Iterator[str]:

@@ -18,7 +18,6 @@ _GROUNDS = _NAMED | {
     signs.IS_SPOKEN_OF,
     signs.IS_THE_MEASURE,
     signs.IS_SKETCHED,
-    signs.NAMES_SOMEONE,
     signs.BY_ELIMINATION,
     signs.CALCULATED_ANSWER,
     signs.DOES_THE_ACTION,

@@ -74,8 +74,6 @@ class Links:
         judge = self._literal if value.origin == "literal" else self._unseen if value.is_unseen else self._result
         if not (link := judge(value, terms, parameter)):
             return None
-        if isinstance(example := _example(value), str):
-            link = self._by_experience(example, parameter, link)
         is_a_guess = link.get(signs.GUESSED) and not link.get(signs.EXAMPLE_AGREES) and not value.is_unseen
         is_unasked = link.get(signs.UNSUPPORTED) and not link.get(signs.AS_SKETCHED)
         if terms.may_change_things and (is_a_guess or is_unasked or any(map(link.get, _MISFITS))):
@@ -85,15 +83,6 @@ class Links:
         if is_anothers and (value.is_number or value.label.isdecimal()) and terms.is_key(parameter):
             return None
         return None if is_a_guess and parameter not in terms.required else link
-
-    def _by_experience(self, text: str, parameter: Parameter, link: Link) -> Link:
-        """Parameters of one name take the same things, so what one tool made of a value holds for the others."""
-        taken = self._clues.tried.taken_as(text)
-        outcome = taken.get(parameter.name) if parameter.own - GENERIC else None
-        if outcome:
-            return {signs.GUESS_HAS_HELD if link.get(signs.GUESSED) else signs.HAS_HELD: True}
-        is_another = any(taken.values()) and not taken.get(parameter.name)
-        return link | {signs.FAILED_ELSEWHERE: outcome is False, signs.WORKED_AS_ANOTHER: is_another}
 
     def _literal(self, value: Value, terms: Terms, parameter: Parameter) -> Link | None:
         clues, text = self._clues, value.label

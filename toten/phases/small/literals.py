@@ -46,7 +46,7 @@ def _readings(clues: Clues, text: str) -> Iterator[Value]:
     yield literal(clues, text).signed(those(text, {signs.SKETCHED_WORD: not _mentions(clues, text)}))
     if number := _NUMBER.fullmatch(text.replace(",", "")):
         yield literal(clues, float(number[0]) if number[1] else int(number[0]), text)
-    elif text.istitle() and text.count(" ") == 1 and {*clues.tried.taken_as(text).values()} == {False}:
+    elif text.istitle() and text.count(" ") == 1 and clues.tried.led_nowhere(text):
         parts = filter(str.isalpha, text.split())
         yield from (literal(clues, part).signed(each(signs.PART_OF_A_NAME, part)) for part in parts)
 

@@ -44,10 +44,10 @@ class Tried:
             return False
         return len(calls) > 1 or not _may_pass(calls[0])
 
-    def taken_as(self, value: Any) -> dict[str, bool]:
-        """The parameters that have been given this value alone, and whether that led anywhere."""
+    def led_nowhere(self, value: Any) -> bool:
+        """Whether a value has been looked up, and no tool has found anything for it."""
         alone = [call for call in self.calls if [*call.arguments.values()] == [value] and not _may_pass(call)]
-        return {name: not found_nothing(call) and call.result != [] for call in alone for name in call.arguments}
+        return bool(alone) and all(found_nothing(call) or call.result == [] for call in alone)
 
     def has_other_calls(self, tool: Tool, rows: Sequence[Arguments]) -> bool:
         """Whether a tool has been called with other arguments than these."""
