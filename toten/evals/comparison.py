@@ -57,6 +57,7 @@ class Comparison(Data):
     regressed: list[Flip]
     cost: Change = Field(description="Mean dollars.")
     tokens: Change = Field(description="Mean tokens.")
+    iterations: Change = Field(description="Mean iterations.")
     latency: Change = Field(description="Median seconds.")
     errors: Change = Field(description="Rows that ended in an error, which count as not passed.")
     provider_errors: int
@@ -74,6 +75,7 @@ class Comparison(Data):
         for name, change, spell in [
             ("Cost a run", self.cost, dollars),
             ("Tokens a run", self.tokens, "{:,.0f}".format),
+            ("Iterations a run", self.iterations, "{:.2f}".format),
             ("Median latency", self.latency, seconds),
         ]:
             if change.a is not None and change.b is not None:
@@ -105,7 +107,7 @@ class _Tries:
     passes: int = 0
     errors: int = 0
     provider_errors: int = 0
-    runs: tuple[tuple[float | None, int | None, float], ...] = ()
+    runs: tuple[tuple[float | None, int | None, int, float], ...] = ()
 
     @property
     def rate(self) -> Fraction:
@@ -129,7 +131,8 @@ def compare(a: Results, b: Results, *, alpha: float = 0.05) -> Comparison:
         if old.rate != new.rate
     ]
     sides = [[pair[side] for pair in pairs.values()] for side in (0, 1)]
-    cost, tokens, latency = (Change(a=one, b=other) for one, other in zip(*map(_typical_run, sides), strict=True))
+    typical = zip(*map(_typical_run, sides), strict=True)
+    cost, tokens, iterations, latency = (Change(a=one, b=other) for one, other in typical)
     return Comparison(
         goals=len(pairs),
         a=fmean(tries.rate for tries in sides[0]),
@@ -144,6 +147,7 @@ def compare(a: Results, b: Results, *, alpha: float = 0.05) -> Comparison:
         regressed=sorted((flip for flip in flips if flip.b < flip.a), key=lambda flip: flip.b - flip.a),
         cost=cost,
         tokens=tokens,
+        iterations=iterations,
         latency=latency,
         errors=Change(a=sum(tries.errors for tries in sides[0]), b=sum(tries.errors for tries in sides[1])),
         provider_errors=sum(tries.provider_errors for side in sides for tries in side),
@@ -166,15 +170,15 @@ def _by_goal(batch: Results) -> dict[str, _Tries]:
         tries.errors += result.is_error
         tries.provider_errors += result.provider_error
         if not result.is_error:
-            tries.runs += ((result.usage.cost, result.usage.total_tokens, result.seconds),)
+            tries.runs += ((result.usage.cost, result.usage.total_tokens, result.iterations, result.seconds),)
     return goals
 
 
 def _typical_run(side: Sequence[_Tries]) -> list[float | None]:
     if not (runs := [run for tries in side for run in tries.runs]):
-        return [None, None, None]
-    costs, tokens, latencies = zip(*runs, strict=True)
-    return [*(None if None in amounts else fmean(amounts) for amounts in (costs, tokens)), median(latencies)]
+        return [None] * 4
+    *counted, latencies = zip(*runs, strict=True)
+    return [*(None if None in amounts else fmean(amounts) for amounts in counted), median(latencies)]
 
 
 def _verdict(difference: Estimate, p_value: float, alpha: float, moved: bool) -> str:

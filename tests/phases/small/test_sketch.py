@@ -126,7 +126,9 @@ class Sale(TypedDict):
     ("goal", "sketch", "refunds"),
     [
         ("Please refund order 1003 in full.", "refund_order(1003, 50)", [(1003, 120)]),
-        ("Refund the total of order 1003.", "get_order(1003).total", [(1003, 120)]),
+        ("Refund the total of order 1003.", "refund_order(1003)", [(1003, 120)]),
+        ("Refund the total of order 1003.", "get_order(1003).total", []),
+        ("Refund total of order 1003?", "get_order(1003).total", []),
         ("Refund order 1003.", "refund_order(1003, get_order(1003).total)", [(1003, 120)]),
         ("Refund 20 on order 1003.", "refund_order(1003, 20)", [(1003, 20)]),
         ("Refund half of the total of order 1003.", "refund_order(1003, get_order(1003).total)", []),
@@ -145,7 +147,7 @@ def test_an_effect_gets_the_amount_that_is_ordered_and_never_a_guess(small, goal
         return "Refunded."
 
     result = small(sketch, [get_order, refund_order]).run(goal)
-    assert (made, result.done) == (refunds, bool(refunds) or goal.startswith("What"))
+    assert (made, result.done) == (refunds, bool(refunds) or goal.endswith("?"))
 
 
 def test_one_kind_of_number_is_never_tried_as_another(small):

@@ -15,6 +15,7 @@ from toten.cli.trace.selection import Filters, opened
 from toten.trace.figures import dollars, seconds
 from toten.trace.summary import UNFINISHED, RunSummary
 from toten.trace.terminal import one_line, remark
+from toten.types import Status
 
 _HEADINGS = ("RUN", "STARTED", "STATUS", "TIME", "TOKENS", "COST")
 _FIGURES_FROM = 3
@@ -33,6 +34,8 @@ def list_runs(
     (_print_json if as_json else print_table)(found[: limit or None])
     if not found:
         remark(f"No runs {'yet' if filters == Filters() else 'match'} in {runs}.")
+        if where.status == Status.FAILED:
+            remark("Only a run that raised an error has failed. Try impossible, max_iterations, stalled or limit.")
     elif limit and found[limit:]:
         remark(f"These are the newest {limit:,}; --limit 0 lists all.")
 

@@ -86,7 +86,8 @@ class Question:
     def orders(self, names: Words) -> bool:
         """Whether a sentence of the goal opens with one of these words, as an order does."""
         verbs = re.findall(r"(?i)(?:^|[.!?] |\bplease |\b(?:can|could|would) you )(?:please )?(?=(\w+))", self.text)
-        return bool(words(" ".join(verbs)) & names)
+        is_a_question = self.text.rstrip().endswith("?") and not self.says("(?:can|could|would) you|please")
+        return bool(words(" ".join(verbs)) & names) and not is_a_question
 
     def says(self, pattern: str) -> bool:
         return bool(self._find(pattern))

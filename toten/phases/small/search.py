@@ -58,7 +58,7 @@ class Search:
 
     def _may_call(self, terms: Terms) -> bool:
         if terms.may_change_things:
-            return terms.alias in self.clues.sketch.tools or [terms.alias] == self.clues.ordered
+            return terms.alias in self.clues.sketch.tools
         return terms.operator is None
 
     def _calls(self, terms: Terms, values: Sequence[Value]) -> list[Value]:

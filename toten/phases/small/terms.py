@@ -177,7 +177,7 @@ class Terms:
 
     @cached_property
     def may_change_things(self) -> bool:
-        """Whether the tool could be more than a look-up. Only the sketch or the goal can call for it."""
+        """Whether the tool could be more than a look-up. Such a tool is called only if the sketch names it."""
         if self.tool.read_only or (self.operator and not self.tool.needs_approval):
             return False
         verbs = {word for text in (self.alias, self.tool.description) for word in stems(text)[:1]}

@@ -41,7 +41,7 @@ class RunView {
     const figure = (value, name) => value && h("span", h("b", value), ` ${name}`);
     const plural = (count, noun) => figure(number(count), counted(count, noun).split(" ").at(-1));
     const iterations = root.children.filter((node) => node.kind === "iteration").length;
-    const trail = answer && h("button.quiet", { "data-key": "answer", onclick: () => this.select(answer) }, isApproved ? "Where it came from" : "The last answer, not approved");
+    const trail = answer && h("button.quiet", { "data-key": "answer", onclick: () => this.select(answer) }, isApproved ? "Where it came from" : "Show the last rejected answer");
     const selectAnswer = ({ target }) => isApproved && answer && !target.closest("button") && getSelection().isCollapsed && this.select(answer);
     const waiting = ({ id, message: asked }) => {
       const node = trace.nodes.get(id) ?? null;
