@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from benchmarks.toolsets import clinic, freight, hosting, league, library, school
 from examples import orders
 from toten import Status, tool
+from toten.phases.small.signs import Sign, worth
 
 ORDERS = [orders.find_customer, orders.get_order, orders.get_part]
 
@@ -288,3 +289,8 @@ def test_any_sketch_at_all_ends_in_a_status(small, seed):
 
     for _ in range(15):
         assert small(sketch(3), library.TOOLS + school.TOOLS).run("Who has most, Okafor or Noor?").status in Status
+
+
+def test_a_worth_does_not_depend_on_the_order_of_its_signs():
+    found = [(Sign(weight), "") for weight in (0.1, 0.2, 0.3)]
+    assert worth(found) == worth(reversed(found))

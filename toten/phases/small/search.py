@@ -134,7 +134,7 @@ def _spelled(terms: Terms, arguments: Arguments) -> str:
 
 def _worth(arguments: Arguments) -> float:
     shared = frozenset().union(*(each.value.signs for each in arguments))
-    return sum(sign.weight for sign, _ in shared) + sum(sign.weight for each in arguments for sign in each.link)
+    return signs.worth(shared) + sum(sign.weight for each in arguments for sign in each.link)
 
 
 def _go_together(arguments: Arguments) -> bool:

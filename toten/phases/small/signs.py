@@ -4,8 +4,9 @@ The weights rank right plans above wrong ones on the toolsets in `benchmarks/too
 without weight only marks a reading, for a rule that looks for it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import fsum
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,11 @@ class Sign:
 
 Signs = frozenset[tuple[Sign, str]]
 """Each with the word or the expression that it is about, so that a part that is used twice counts once."""
+
+
+def worth(signs: Iterable[tuple[Sign, str]]) -> float:
+    """An exact sum, since a set has no fixed order and a resumed run must break a tie as the first did."""
+    return fsum(sign.weight for sign, _ in signs)
 
 
 def each(sign: Sign, *subjects: str) -> Signs:

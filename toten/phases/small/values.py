@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from toten.phases.small.signs import Sign, Signs
+from toten.phases.small.signs import Sign, Signs, worth
 from toten.phases.small.terms import NUMERIC, Terms
 from toten.phases.small.words import KEYS, NO_WORDS, Words
 from toten.tools.shape import ANY, Shape
@@ -42,7 +42,7 @@ class Value:
 
     @cached_property
     def worth(self) -> float:
-        return sum(sign.weight for sign, _ in self.signs)
+        return worth(self.signs)
 
     @property
     def expression(self) -> str:
