@@ -84,7 +84,7 @@ def _calculation(clues: Clues, left: Value, operator: str, right: Value, is_in_o
         signs.KEY_AS_A_NUMBER: any(each.origin == "literal" and clues.is_an_id(each.label) for each in (left, right)),
         signs.SAME_MEASURE: is_same and operator in "+-",
         signs.IN_THE_GOALS_ORDER: is_in_order and operator in "-/",
-        signs.NEGATIVE: operator == "-" and is_less and not clues.question.says(r"minus|subtract\w*"),
+        signs.NEGATIVE: operator == "-" and is_less and not clues.question.allows_a_negative,
     }
     unasked = (each.source for each in looked_up if not alike(each.name - GENERIC, clues.asked))
     said = those(source, found) | each(signs.UNASKED_OPERAND, *unasked) | clues.calls_for(operator)

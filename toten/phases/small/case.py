@@ -38,15 +38,16 @@ class Case:
     @cached_property
     def steps(self) -> list[Step]:
         """The steps that the answer uses, and those that may have had an effect."""
-        return self._steps_for(self.expression)
+        return self._steps_for({"answer", *_names(self.expression)})
 
     def words_of(self, part: ast.AST) -> Words:
         """The words of the fields and literals that a part of the code comes from."""
         nodes = list(ast.walk(part))
-        return words(_spelled([*nodes, *(node for step in self._steps_for(nodes) for node in _nodes(step.source))]))
+        steps = self._steps_for(_names(nodes))
+        return words(_spelled([*nodes, *(node for step in steps for node in _nodes(step.source))]))
 
-    def _steps_for(self, nodes: list[ast.AST]) -> list[Step]:
-        needed, found = _names(nodes) | ({"answer"} if nodes is self.expression else set()), []
+    def _steps_for(self, names: set[str]) -> list[Step]:
+        needed, found = set(names), []
         for iteration in reversed([*self.run.earlier, self.run.current]):
             for step in reversed([step for step in iteration.steps if step.status == "finished"]):
                 acts = any(self.tools[call.tool].may_change_things for call in step.calls if call.tool in self.tools)

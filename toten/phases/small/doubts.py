@@ -150,7 +150,7 @@ def _wrong_kind(case: Case) -> Iterator[str]:
     if question.asks_for_a_number and not any(re.search(r"(?<![\w-])-?\d[\d,.]*(\s|%|$)", part) for part in parts):
         yield "The question asks for a number."
     is_negative = isinstance(case.answer, int | float) and case.answer < 0
-    if is_negative and any(isinstance(node, ast.Sub) for node in case.code) and not question.says(r"minus|subtract\w*"):
+    if is_negative and any(isinstance(node, ast.Sub) for node in case.code) and not question.allows_a_negative:
         yield "The amount is negative; subtract the other way round."
 
 

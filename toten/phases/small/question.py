@@ -111,6 +111,11 @@ class Question:
         return words(" ".join(re.findall(r"\b(?:in|into|to|many) ([\w/]+)", self._plain)))
 
     @cached_property
+    def allows_a_negative(self) -> bool:
+        """Whether the goal itself says what to subtract from what."""
+        return self.says(r"minus|subtract\w*")
+
+    @cached_property
     def asks_for_a_fact(self) -> bool:
         return re.match(r"(?i)\W*(what|which|who|whose|when|where|how)\b(?!.*\byour?\b)", self.text) is not None
 

@@ -22,6 +22,10 @@ def found_nothing(call: Call) -> bool:
     return call.outcome != "ok" or result is None or bool(says_so) or has_no_hits
 
 
+def _is_empty(call: Call) -> bool:
+    return found_nothing(call) or call.result == []
+
+
 def _may_pass(call: Call) -> bool:
     return found_nothing(call) and bool(_PASSING.search(call.error or str(call.result)))
 
@@ -47,7 +51,7 @@ class Tried:
     def led_nowhere(self, value: Any) -> bool:
         """Whether a value has been looked up, and no tool has found anything for it."""
         alone = [call for call in self.calls if [*call.arguments.values()] == [value] and not _may_pass(call)]
-        return bool(alone) and all(found_nothing(call) or call.result == [] for call in alone)
+        return bool(alone) and all(map(_is_empty, alone))
 
     def has_other_calls(self, tool: Tool, rows: Sequence[Arguments]) -> bool:
         """Whether a tool has been called with other arguments than these."""
@@ -55,12 +59,12 @@ class Tried:
 
     @property
     def has_found_something(self) -> bool:
-        return not all(found_nothing(call) or call.result == [] for call in self.calls)
+        return not all(map(_is_empty, self.calls))
 
     def why_not(self) -> list[str]:
         """The tools' own words for what went wrong, where nothing was found, or the last call failed."""
         calls = self.calls[-1:] if self.has_found_something else self.calls
-        failed = [call for call in calls if found_nothing(call) or call.result == []]
+        failed = filter(_is_empty, calls)
         return [f"{call.tool} gave {call.error or call.result}" for call in sorted(failed, key=_may_pass)]
 
     def step_of(self, calls: Sequence[Call], as_list: bool) -> str | None:
