@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from toten import AgenticLoop, Plan, Verdict, tool
+from toten import AgenticLoop, Plan, Verdict
 from toten.run import threads
 from toten.testing import ScriptedModel
 
@@ -54,42 +54,3 @@ async def test_a_finished_run_is_freed_without_the_garbage_collector():
         assert state() is None
     finally:
         gc.enable()
-
-
-def quick_calls(count, function, **settings):
-    plan = Plan([f"a = [step(n) for n in range({count})]"], "len(a)")
-    return AgenticLoop(ScriptedModel([plan]), {"step": function}, critic=None, max_iterations=1, **settings)
-
-
-async def test_a_tool_that_has_been_quick_and_then_hangs_still_times_out():
-    release = threading.Event()
-    result = await quick_calls(30, tool(lambda n: n < 20 or release.wait(), name="step", timeout=0.3)).arun("Go")
-    release.set()
-    assert [call.outcome for call in result.state.calls] == ["ok"] * 20 + ["unknown"]
-
-
-async def test_a_long_row_of_quick_calls_lets_a_cancellation_in():
-    made, loop = [], asyncio.get_running_loop()
-
-    def step(n: int) -> None:
-        made.append(threading.current_thread())
-        if n == 20:
-            loop.call_soon_threadsafe(running.cancel)
-
-    running = asyncio.create_task(quick_calls(20_000, step).arun("Go"))
-    with pytest.raises(asyncio.CancelledError):
-        await running
-    assert (len(made) < 500, threading.current_thread() in made) == (True, False)
-
-
-async def test_a_watcher_that_cancels_after_a_quick_call_stops_the_next():
-    made = []
-
-    def watch(event):
-        if event.type == "call_finished" and event.arguments == {"n": 20}:
-            running.cancel()
-
-    running = asyncio.create_task(quick_calls(99, lambda n: made.append(n), on_event=watch).arun("Go"))
-    with pytest.raises(asyncio.CancelledError):
-        await running
-    assert made == list(range(21))

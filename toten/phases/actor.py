@@ -14,6 +14,7 @@ from toten.plan.execute import Execution, StepOutcome
 from toten.plan.nodes import Program, Reach
 from toten.run.consult import Unusable
 from toten.run.context import RunContext
+from toten.run.relay import relay
 from toten.run.run import Run
 from toten.run.stops import Paused, Stopped
 from toten.tools.effects import Repeated
@@ -57,7 +58,8 @@ class Actor:
 
         self.gate.effects.begin_plan()
         run = self.run
-        await Execution(program, str(run.iteration), run.names, self._call, finished, run.limits.parallel_calls).run()
+        execution = Execution(program, str(run.iteration), run.names, self._call, finished, run.limits.parallel_calls)
+        await relay(execution.run())
         try:
             self.gate.effects.close_opening()
         except Repeated as repeated:

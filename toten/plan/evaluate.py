@@ -10,6 +10,7 @@ from toten.plan.budget import Budget
 from toten.plan.nodes import Reach
 from toten.plan.pure import EvaluationError, Pure, Scope, apply, bind, items_of
 from toten.run.given import Binding
+from toten.run.relay import home
 from toten.run.stops import Paused
 from toten.tools.gate import CallFailed, Lost
 from toten.trace.values import Captured
@@ -45,6 +46,7 @@ async def side_by_side(jobs: Sequence[Callable[[], Coroutine[Any, Any, T]]], mos
             except (*FAILURES, Paused) as error:
                 errors[index] = error
 
+    await home()
     workers = [asyncio.create_task(work()) for _ in range(min(len(jobs), most))]
     try:
         await asyncio.gather(*workers)

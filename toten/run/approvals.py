@@ -3,6 +3,7 @@
 from toten.run.context import RunContext
 from toten.run.decisions import verify_fit
 from toten.run.hooks import call_hook
+from toten.run.relay import home
 from toten.run.run import Run
 from toten.run.stops import Paused
 from toten.types import Allow, Decision, Deny, Edit, Pending, Result
@@ -10,6 +11,7 @@ from toten.types import Allow, Decision, Deny, Edit, Pending, Result
 
 async def ask_person(run: Run, pending: Pending, about: str) -> Decision:
     """The decision in the record, or else the approver's. With neither, the run pauses."""
+    await home()
     run.decisions.ask(pending, about)
     if decision := run.decisions.on(pending.id):
         return decision

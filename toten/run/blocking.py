@@ -13,6 +13,8 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+from toten.run.pace import call_urgently
+
 T = TypeVar("T")
 
 _GRACE_SECONDS = 0.4  # Ctrl-C must stop the process within a second
@@ -49,7 +51,7 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         return outcome.result()
     except BaseException as interrupt:
         if not outcome.done():
-            loop.call_soon_threadsafe(lambda: [task.cancel() for task in tasks])
+            call_urgently(loop, lambda: [task.cancel() for task in tasks])
             _cancelling[outcome] = loop
             outcome.add_done_callback(_cancelling.pop)
             so_far = context.get(STATE)

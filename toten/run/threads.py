@@ -12,19 +12,18 @@ import threading
 import time
 from _thread import LockType
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from types import GeneratorType
-from typing import Any
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from toten.trace.plain import MAX_YIELDED
 
 _IDLE_SECONDS = 30
 _QUICK_SECONDS = 0.000_1
-_PATIENCE_SECONDS = 0.000_5
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -34,7 +33,7 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Run blocking work. Cancelling the wait abandons the thread."""
-    return await _Job(work).ending()
+    return await Job(work).ending()
 
 
 class Function:
@@ -43,34 +42,25 @@ class Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self._is_async = inspect.iscoroutinefunction(function)
-        self._was_quick = False
+        self.was_quick = False
 
-    def start(self, args: Sequence[Any], kwargs: Mapping[str, Any], stand_by: bool = False) -> Any:
-        """An awaitable of the result or, with `stand_by`, perhaps the result itself.
-
-        A trip through the event loop costs more than a quick function does, so the loop may stand by for a moment.
-        """
+    def start(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Awaitable[Any]:
+        """An awaitable of the result."""
         if self._is_async:
-            return self.function(*args, **kwargs)
-        stand_by &= self._was_quick
-        job = _Job(partial(self._run, args, kwargs))
-        return job.result() if stand_by and job.ended.acquire(timeout=_PATIENCE_SECONDS) else _settled(job)
+            return cast(Awaitable[Any], self.function(*args, **kwargs))
+        return Job(partial(self.run, args, kwargs)).settled()
 
-    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        self._was_quick, began = False, time.perf_counter()
+    def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Call a sync function in this thread."""
+        self.was_quick, began = False, time.perf_counter()
         result = self.function(*args, **kwargs)
         if type(result) is GeneratorType:  # its body runs only as it is read, and that belongs in the thread too
             result = iter(list(islice(result, MAX_YIELDED + 1)))
-        self._was_quick = time.perf_counter() - began < _QUICK_SECONDS
+        self.was_quick = time.perf_counter() - began < _QUICK_SECONDS
         return result
 
 
-async def _settled(job: "_Job") -> Any:
-    result = await job.ending()
-    return await result if inspect.isawaitable(result) else result
-
-
-class _Job:
+class Job:
     """Work that begins in a thread at once. At its end the thread releases `ended`, and then wakes any `waiter`."""
 
     def __init__(self, work: Callable[[], Any]) -> None:
@@ -88,16 +78,23 @@ class _Job:
         except BaseException as error:
             self._error = error
 
-    def result(self) -> Any:
-        if self._error is not None:
-            raise self._error
-        return self._result
+    def wait(self, seconds: float) -> None:
+        """Block until the work has ended, or for so long."""
+        if self.ended.acquire(timeout=seconds):
+            self.ended.release()
 
     async def ending(self) -> Any:
         self.waiter = asyncio.get_running_loop().create_future()
         # Even a job that has ended waits for what its thread asked of the event loop, such as to report progress.
         await (self.waiter if self.ended.locked() else asyncio.sleep(0))
-        return self.result()
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+    async def settled(self) -> Any:
+        """The result, awaited in its turn if it is an awaitable."""
+        result = await self.ending()
+        return await result if inspect.isawaitable(result) else result
 
 
 class _Batch(list[asyncio.Future[None]]):
@@ -112,14 +109,14 @@ class _Pool:
     """
 
     def __init__(self) -> None:
-        self._jobs: deque[_Job] = deque()
+        self._jobs: deque[Job] = deque()
         self._idle: list[LockType] = []
         """Each idle thread waits for its lock to be released."""
         self._on_its_way = threading.Lock()
         self._batches: WeakValueDictionary[asyncio.AbstractEventLoop, _Batch] = WeakValueDictionary()
         self._delivering = threading.Lock()
 
-    def submit(self, job: _Job) -> None:
+    def submit(self, job: Job) -> None:
         self._jobs.append(job)
         try:
             self._summon()

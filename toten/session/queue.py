@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
 from toten.errors import TotenError, UsageError
+from toten.run.pace import call_urgently
 
 T = TypeVar("T")
 
@@ -56,7 +57,7 @@ class Turn(Generic[T]):
         if asyncio._get_running_loop() is self._loop:
             callback()
         else:
-            self._loop.call_soon_threadsafe(callback)
+            call_urgently(self._loop, callback)
 
     def _begin(self) -> None:
         self._task = self._loop.create_task(self._work(), context=self._context)

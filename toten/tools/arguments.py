@@ -38,6 +38,11 @@ class Arguments(ABC):
         """One parameter's type, if it has one besides its schema."""
         return None
 
+    @cached_property
+    def runs_code(self) -> bool:
+        """Whether validation may call the user's own functions."""
+        return False
+
 
 def schema_validator(schema: Schema, skip: int = 0) -> Callable[[Any], Any]:
     """A function that returns JSON which fits the schema, and raises `ValueError` on any other.
@@ -240,6 +245,10 @@ class TypedArguments(Arguments):
 
     def declared(self, name: str) -> Declared:
         return self._types.get(name, self._extras)
+
+    @cached_property
+    def runs_code(self) -> bool:
+        return bool(self._field_defaults) or any(each.runs_code for each in (self._extras, *self._types.values()))
 
     def validate_together(self, arguments: dict[str, Any]) -> None:
         for name, field in self._field_defaults.items():

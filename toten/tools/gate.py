@@ -11,6 +11,8 @@ from toten.errors import TotenError, TraceError, describe
 from toten.run.context import RunContext
 from toten.run.hooks import HookFailed
 from toten.run.marks import is_trusted
+from toten.run.pace import Pace
+from toten.run.relay import home
 from toten.run.run import Run
 from toten.run.runtime import Unavailable
 from toten.run.stops import Stopped
@@ -38,8 +40,6 @@ class Lost:
 _Ending = tuple[CallFinished, Captured]
 _NOTHING = Captured(None, None)
 _STILL_TO_COME = (Awaitable, AsyncIterable)
-_TURN_SECONDS = 0.001
-_IDLE_ROUND_SECONDS = 0.000_2
 
 
 class Gate:
@@ -50,21 +50,28 @@ class Gate:
         self.effects = run.effects = Effects(run.parent.effects if run.parent else None)
         self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
-        self._turn_ends, self._is_alone = 0.0, False
+        self._pace = Pace()
 
     async def call(
         self, address: str, tool: Tool, arguments: Mapping[str, Any], sources: frozenset[str], again: bool = False
     ) -> Captured:
-        """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person."""
-        if not tool.read_only and (self.run.journal.listeners or time.perf_counter() > self._turn_ends):
-            await self._give_way()
+        """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person.
+
+        A call of a tool that has effects must be awaited within `relay`.
+        """
+        has_effects = not tool.read_only
+        if self._pace.is_due(has_effects) or (has_effects and self.run.journal.listeners):
+            await self._pace.give_way()
+        is_errand = has_effects and self._pace.is_alone and tool.is_quick  # reads must overlap
+        if not is_errand or _is_attended(self.run, tool):
+            await home()
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
         ordered = sorted(sources)
         read = [*ordered, self._open_step] if self._open_step else ordered
         marked = self.run.marks.on_call(self.run.iteration, read)
         proposal = Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked)
-        call = _Call(proposal, ordered, stand_by=self._is_alone and not tool.read_only)  # reads must overlap
-        if tool.is_engines and not tool.read_only:
+        call = _Call(proposal, ordered, is_errand)
+        if tool.is_engines and has_effects:
             finished, result = await self._open(call)
         elif tool.repeatable:
             finished, result = call.recall() or await call.make(in_doubt=False)
@@ -75,16 +82,6 @@ class Gate:
         if result.recipe and not finished.reused_from:
             self.run.files += result.recipe.files
         return result
-
-    async def _give_way(self) -> None:
-        """Let in other tasks, a cancellation or a watcher's reaction, since a call that returns at once never yields.
-
-        This also shows whether the event loop has other work. If so, it does better at that than at standing by.
-        """
-        began = time.perf_counter()
-        await asyncio.sleep(0)
-        now = time.perf_counter()
-        self._turn_ends, self._is_alone = now + _TURN_SECONDS, now - began < _IDLE_ROUND_SECONDS
 
     async def _effect(self, call: "_Call", again: bool) -> _Ending:
         effect = Effect(call.tool, call.proposal.written, call.address)
@@ -123,6 +120,11 @@ class Gate:
         return ending
 
 
+def _is_attended(run: Run, tool: Tool) -> bool:
+    """Whether other code than the tool's runs around its calls. That code may count on the event loop's thread."""
+    return bool(run.journal.listeners or run.policy.hooks or tool.needs_approval or tool.arguments.runs_code)
+
+
 def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
     for call in calls:
         if call.subagent:
@@ -132,8 +134,8 @@ def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 class _Call:
-    def __init__(self, proposal: Proposal, sources: list[str], stand_by: bool) -> None:
-        self.proposal, self.sources, self._stand_by = proposal, sources, stand_by
+    def __init__(self, proposal: Proposal, sources: list[str], is_errand: bool) -> None:
+        self.proposal, self.sources, self._is_errand = proposal, sources, is_errand
         self.run, self.address, self.tool = proposal.run, proposal.address, proposal.tool
         self._context: RunContext | None = None
 
@@ -216,8 +218,13 @@ class _Call:
         seconds = self.tool.timeout or (None if self.tool.runs_models else self.run.limits.tool_timeout)
         deadline = None
         try:
-            value = self.tool.invoke(self.proposal.valid, self._own_context, self._stand_by)
-            if isinstance(value, _STILL_TO_COME):
+            if self._is_errand:
+                value = await self.tool.errand(self.proposal.valid)
+            else:
+                value = self.tool.invoke(self.proposal.valid, self._own_context)
+            if (is_to_come := isinstance(value, _STILL_TO_COME)) or _is_attended(self.run, self.tool):
+                await home()
+            if is_to_come:
                 async with asyncio.timeout(seconds) as deadline:
                     value = await value if isinstance(value, Awaitable) else value
                     value = [item async for item in value] if isinstance(value, AsyncIterable) else value
@@ -225,6 +232,7 @@ class _Call:
         except (Stopped, CallFailed):
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
+            await home()
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise asyncio.CancelledError from None

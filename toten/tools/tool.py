@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import Parameter
 from typing import Any
 
@@ -13,6 +13,7 @@ from toten.declared import Declared, Schema
 from toten.errors import UsageError
 from toten.run import threads
 from toten.run.context import RunContext
+from toten.run.relay import Errand
 from toten.tools.aliases import aliases
 from toten.tools.arguments import Arguments, SchemaArguments, Signature
 from toten.tools.shape import Shape
@@ -195,14 +196,20 @@ class Tool:
         reason: bool | str | None = await threads.call(self.needs_approval, **given)
         return reason
 
-    def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext], stand_by: bool) -> Any:
-        """Call the function once, with validated arguments. Only the gate calls this.
+    @property
+    def is_quick(self) -> bool:
+        """Whether a call is likely to return at once. One that can report progress needs the event loop meanwhile."""
+        return self._function.was_quick and not self._signature.context
 
-        It gives the result or an awaitable of it. A tool that can report progress is awaited, so that arrives first.
-        """
+    def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Awaitable[Any]:
+        """Call the function once, with validated arguments. Only the gate calls this."""
         if takes_context := self._signature.context:
             arguments = {**arguments, takes_context: context()}
-        return self._function.start(*self._signature.spread(arguments), stand_by and not takes_context)
+        return self._function.start(*self._signature.spread(arguments))
+
+    def errand(self, arguments: Mapping[str, Any]) -> Errand:
+        """The same call, for a tool that `is_quick`."""
+        return Errand(partial(self._function.run, *self._signature.spread(arguments)))
 
 
 def _is_plain_default(parameter: Parameter) -> bool:

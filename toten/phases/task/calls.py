@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toten.phases.task.offer import Offer
+from toten.run.relay import relay
 from toten.tools.effects import Repeated
 from toten.tools.gate import CallFailed, Gate
 from toten.tools.tool import Tool
@@ -42,7 +43,7 @@ class Calls:
         named = {k if k in tool.inputs else tool.parameter_names.get(k, k): v for k, v in arguments.items()}
         again = self.may_repeat(tool) and named.pop(AGAIN, False) is True
         try:
-            result = await self._gate.call(address, tool, named, self._sources, again)
+            result = await relay(self._gate.call(address, tool, named, self._sources, again))
         except Repeated:
             hint = f" To repeat it on purpose, add the argument {AGAIN}, set to true." * self.may_repeat(tool)
             raise CallFailed(f"This call already ran in an earlier attempt, and was not run again.{hint}") from None

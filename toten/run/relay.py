@@ -1,0 +1,101 @@
+"""Keeps a run in its tool's thread from one quick call to the next, while the event loop stands by.
+
+The way to a thread and back costs as much as all the rest of a quick call. So the thread that makes such a call, an
+errand, goes on with the run's coroutine until that asks to go `home`. The loop is blocked meanwhile, so the run's code
+still never runs beside other tasks. The coroutine is suspended during each call: if one turns out slow, the loop takes
+the coroutine back and waits for that call as for any other, under its timeout.
+"""
+
+import threading
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from toten.run.threads import Job
+
+T = TypeVar("T")
+
+STRETCH_SECONDS = 0.001
+"""How long a run may go on with errands before it gives the event loop a turn."""
+_PATIENCE_SECONDS = STRETCH_SECONDS * 1.5
+
+
+class _Here(threading.local):
+    is_away = False
+
+
+_here = _Here()
+
+
+@dataclass(slots=True)
+class Errand:
+    """Within `relay`, await this for a quick function's result or, if it was slow or raised, an awaitable of that.
+
+    The code that follows may be running in the function's thread.
+    """
+
+    work: Callable[[], Any]
+
+    def __await__(self) -> Generator["Errand", Any, Any]:
+        return (yield self)
+
+
+@types.coroutine
+def home() -> Generator[None, None, None]:
+    """Go on in the event loop's thread, as asyncio and the user's callbacks need. No other task runs first."""
+    if _here.is_away:
+        yield
+
+
+@types.coroutine
+def relay(work: Awaitable[T]) -> Generator[Any, None, T]:
+    """Await work that may go on errands."""
+    steps = _ending_at_home(work)
+    resume: Callable[[Any], Any] = steps.send
+    given: Any = None
+    while True:
+        try:
+            wanted = resume(given)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        try:
+            resume, given = steps.send, _stand_by(steps, wanted) if isinstance(wanted, Errand) else (yield wanted)
+        except BaseException as error:  # such as the task's cancellation
+            resume, given = steps.throw, error
+
+
+async def _ending_at_home(work: Awaitable[T]) -> T:
+    try:
+        return await work
+    finally:
+        await home()
+
+
+def _stand_by(steps: Coroutine[Any, Any, Any], errand: Errand | None) -> Awaitable[Any] | None:
+    """Lend the coroutine to a thread. It comes back at `home`, or at an errand whose result is still to be awaited."""
+    baton = threading.RLock()  # whoever holds it may advance the coroutine
+
+    def run_errands() -> Any:
+        nonlocal errand
+        while errand:
+            result = copy_context().run(errand.work)
+            if not baton.acquire(blocking=False):
+                return result
+            _here.is_away = True
+            try:
+                errand = steps.send(result)
+            finally:
+                _here.is_away = False
+                baton.release()
+        return None
+
+    job = Job(run_errands)
+    try:
+        job.wait(_PATIENCE_SECONDS)
+        baton.acquire()
+    finally:
+        baton.acquire()  # Ctrl-C may have ended either wait
+    return job.settled() if errand else None
