@@ -159,7 +159,7 @@ async def drive(setup: Setup, run: Run, work: Work | None = None) -> AgentLoopRe
         return _approved_before(setup, run)
     pending: list[Pending] = []
     if not run.parent:
-        blocking.STATE.set(lambda: run.journal.trace)
+        blocking.offer_state(lambda: run.journal.trace)
         if run.journal.listeners:
             writes_prose = setup.actor.profile.native_tools and not isinstance(setup.open_actor, CodeActor)
             AnswerStream.follow(run.journal, writes_prose)

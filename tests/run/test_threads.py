@@ -54,3 +54,20 @@ async def test_a_finished_run_is_freed_without_the_garbage_collector():
         assert state() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("way", ["run", "arun", "stream"])
+async def test_the_connections_and_timers_of_a_finished_run_do_not_keep_it_alive(serve, way):
+    class Deps:
+        pass
+
+    loop = AgenticLoop(serve([Plan([], "1")]).model(), critic=None)
+    known = weakref.ref(deps := Deps())
+    if way == "stream":
+        assert [event async for event in loop.stream("Go", deps=deps)][-1].result.done
+    else:
+        assert (loop.run("Go", deps=deps) if way == "run" else await loop.arun("Go", deps=deps)).done
+    del deps
+    await asyncio.sleep(0.05)
+    gc.collect()
+    assert known() is None

@@ -7,10 +7,11 @@ import asyncio
 import atexit
 import os
 import threading
+import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from toten.run.pace import call_urgently
@@ -25,11 +26,23 @@ _cancelling: dict[Future[Any], asyncio.AbstractEventLoop] = {}
 """Interrupted work that has not ended. A tool may be blocking its loop, so the exit does not wait for that one too."""
 _depth = ContextVar("depth", default=0)
 """Which loop serves the code that called this thread. Those before it may be waiting for this very thread."""
-STATE: ContextVar[Callable[[], object]] = ContextVar("state")
-"""Gives the state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
+_caller: "ContextVar[weakref.ref[_Caller]]" = ContextVar("caller")
+"""Weak, since every timer and connection that a run opens keeps its context variables, long after the run."""
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
+
+
+class _Caller:
+    """One who waits in `block_on`."""
+
+    state: Callable[[], object] | None = None
+
+
+def offer_state(state: Callable[[], object]) -> None:
+    """Say how to get the state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
+    if (known := _caller.get(None)) and (caller := known()):
+        caller.state = state
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
@@ -37,26 +50,26 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     loop, depth = _background_loop()
     outcome: Future[T] = Future()
     tasks: list[asyncio.Task[None]] = []
-    context = copy_context()
+    known = weakref.ref(caller := _Caller())
 
     async def settle() -> None:
         _depth.set(depth)
+        _caller.set(known)
         try:
             outcome.set_result(await work)
         except BaseException as error:
             outcome.set_exception(error)
 
     try:
-        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(settle(), context=context)))
+        loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(settle())))
         return outcome.result()
     except BaseException as interrupt:
         if not outcome.done():
             call_urgently(loop, lambda: [task.cancel() for task in tasks])
             _cancelling[outcome] = loop
             outcome.add_done_callback(_cancelling.pop)
-            so_far = context.get(STATE)
             ended = outcome.exception() if wait([outcome], _GRACE_SECONDS).done else None
-            vars(interrupt)["state"] = getattr(ended, "state", None) or (so_far() if so_far else None)
+            vars(interrupt)["state"] = getattr(ended, "state", None) or (caller.state() if caller.state else None)
         raise
 
 
