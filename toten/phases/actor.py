@@ -66,24 +66,22 @@ class Actor:
             evidence.failure = str(repeated)
         return evidence
 
-    async def _call(
+    def _call(
         self, node: n.Call | n.Delegate, address: str, arguments: dict[str, Any], sources: frozenset[str]
-    ) -> Captured:
+    ) -> Awaitable[Captured]:
         if isinstance(node, n.Call):
-            return await self.gate.call(address, node.tool, arguments, sources, node.again)
+            return self.gate.call(address, node.tool, arguments, sources, node.again)
         if node.form == "give_up":
             reason = as_text(capture(arguments["instruction"]).json)
             raise Stopped(Status.IMPOSSIBLE, f"The goal cannot be reached: {reason}")
         self._written.add(address)
         if node.form == "ask":
-            return await self.gate.call(
-                address, _form("ask", partial(ask, self.setup, node.schema)), arguments, sources
-            )
+            return self.gate.call(address, _form("ask", partial(ask, self.setup, node.schema)), arguments, sources)
         self.gate.effects.end_opening()
         # With no plan and no output type, nothing needs the result to be text.
         schema = node.schema if self.setup.planner or self.setup.output else {}
         step = OpenStep(self.setup, self.gate, address, sources, schema)
-        return await self.gate.call(address, _form("task", lambda _, *given: step.result(*given)), arguments, sources)
+        return self.gate.call(address, _form("task", lambda _, *given: step.result(*given)), arguments, sources)
 
     def _record(self, outcome: StepOutcome, evidence: Evidence, is_answer: bool) -> None:
         statement, value, sources = outcome.statement, outcome.value, sorted(outcome.sources)

@@ -1,7 +1,7 @@
 """Evaluates one step, making its calls: side by side where they only read, and otherwise in the order written."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -21,7 +21,7 @@ Sources = frozenset[str]
 NO_SOURCES: Sources = frozenset()
 _MOST_SOURCES = 8
 _MOST_TASKS = 256
-_PASSED = Binding(True)
+_LEFT_OUT = object()
 FAILURES = (EvaluationError, CallFailed)
 
 
@@ -77,30 +77,17 @@ class Evaluation:
     ) -> None:
         self._root, self._address, self._at_once = root, address, at_once
         self._look_up, self._call, self._budget = look_up, call, budget
+        self._pure = Pure(look_up, budget)
         self._outermost = root.inner if isinstance(root, n.Attempt) else root
         self.captured: Captured | None = None
 
     async def result(self) -> Binding:
         return await self._evaluate(self._root, {}, self._address, NO_SOURCES)
 
-    def _compute(self, nodes: Iterable[n.Node], scope: Scope) -> tuple[list[Any], Sources]:
-        """The values of nodes that make no calls, and where those came from."""
-        seen: set[str] = set()
-
-        def value_of(reference: n.Reference) -> Any:
-            binding = self._look_up(reference)
-            if isinstance(binding.value, Lost):
-                raise Paused([binding.value.pending])
-            seen.update(binding.sources)
-            return binding.value
-
-        pure = Pure(value_of, self._budget)
-        return [pure.value(node, scope) for node in nodes], frozenset(seen)
-
     async def _evaluate(self, node: n.Node, scope: Scope, at: str, given: Sources) -> Binding:
         """`given` is where the conditions came from under which this node runs."""
         if not node.reach:
-            [value], sources = self._compute([node], scope)
+            [value], sources = self._pure.values([node], scope)
             return Binding(value, sources)
         match node:
             case n.Call() | n.Delegate():
@@ -134,8 +121,7 @@ class Evaluation:
         raise AssertionError(node)
 
     async def _parts(self, nodes: Sequence[n.Node], scope: Scope, at: str, given: Sources) -> tuple[list[Any], Sources]:
-        if not (reaches := [node.reach for node in nodes if node.reach]):
-            return self._compute(nodes, scope)
+        reaches = [node.reach for node in nodes if node.reach]
         if len(reaches) > 1 and Reach.EFFECTS not in reaches:
             parts = await side_by_side([partial(self._evaluate, node, scope, at, given) for node in nodes])
         else:
@@ -146,10 +132,12 @@ class Evaluation:
         return at if node is self._outermost else f"{at}/c{number}"
 
     async def _invoke(self, node: n.Call | n.Delegate, scope: Scope, at: str, given: Sources) -> Binding:
-        more = [node.more] if isinstance(node, n.Call) and node.more else []
-        values, sources = await self._parts([*node.arguments.values(), *more], scope, at, given)
+        if node.nests_calls:
+            values, sources = await self._parts(node.parts, scope, at, given)
+        else:
+            values, sources = self._pure.values(node.parts, scope)
         arguments = dict(zip(node.arguments, values, strict=False))
-        if isinstance(node, n.Call) and more:
+        if isinstance(node, n.Call) and node.more:
             for key, value in values[-1].items():
                 name = node.tool.parameter_names.get(key, str(key))
                 if name in arguments:
@@ -173,11 +161,16 @@ class Evaluation:
 
         async def one(index: int, given: Sources) -> Binding:
             inner, here = scope | bind(node.target, items[index]), f"{place}/{index}"
-            test = await self._evaluate(node.test, inner, here, given) if node.test else _PASSED
+            if node.test is None:
+                return await self._evaluate(node.element, inner, here, given)
+            test = await self._evaluate(node.test, inner, here, given)
             if not test.value:
-                return Binding([], test.sources)
+                return Binding(_LEFT_OUT, test.sources)
             made = await self._evaluate(node.element, inner, here, given | test.sources)
-            return Binding(made.value if node.flatten else [made.value], made.sources | test.sources)
+            return Binding(made.value, made.sources | test.sources)
+
+        def parts(made: Binding) -> Sequence[Any]:
+            return () if made.value is _LEFT_OUT else made.value if node.flatten else (made.value,)
 
         if max(node.element.reach, node.test.reach if node.test else Reach.PURE) is Reach.READS and not node.until:
             made = await side_by_side([partial(one, index, given) for index in range(len(items))], self._at_once)
@@ -186,12 +179,12 @@ class Evaluation:
             for index in range(len(items)):
                 # A loop that may stop gets this far only because of what its earlier calls returned.
                 made.append(await one(index, given | {place} if node.until and index else given))
-                if node.ends_with(made[-1].value):
+                if node.until and node.ends_with(parts(made[-1])):
                     break
         sources = NO_SOURCES.union(*(each.sources for each in made))
         if len(sources) > _MOST_SOURCES:
             sources = _beyond(sources, place) | {place}
-        self._budget.weigh(values := [value for each in made for value in each.value])
+        self._budget.weigh(values := [value for each in made for value in parts(each)])
         return Binding(values, sources | origin)
 
 

@@ -132,6 +132,12 @@ class Invocation(Node):
     number: int
     arguments: dict[str, Node]
 
+    def _take(self, own_reach: Reach, *more: Node | None) -> None:
+        self.parts = [*self.arguments.values(), *filter(None, more)]
+        self._cover(self.parts)
+        self.nests_calls = self.reach > Reach.PURE
+        self.reach = max(self.reach, own_reach)
+
 
 @dataclass(eq=False)
 class Call(Invocation):
@@ -142,8 +148,7 @@ class Call(Invocation):
     again: bool = False
 
     def __post_init__(self) -> None:
-        self.reach = Reach.READS if self.tool.read_only else Reach.EFFECTS
-        self._cover(filter(None, (*self.arguments.values(), self.more)))
+        self._take(Reach.READS if self.tool.read_only else Reach.EFFECTS, self.more)
 
 
 @dataclass(eq=False)
@@ -155,8 +160,7 @@ class Delegate(Invocation):
     schema: Schema = field(default_factory=lambda: {"type": "string"})
 
     def __post_init__(self) -> None:
-        self.reach = self.own_reach
-        self._cover(self.arguments.values())
+        self._take(self.own_reach)
 
 
 @dataclass(eq=False)

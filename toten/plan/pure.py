@@ -1,12 +1,15 @@
 """Evaluates expressions that make no calls."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from toten.errors import describe
 from toten.plan import nodes as n
 from toten.plan.budget import Budget
 from toten.plan.operations import OPERATIONS, elements
+from toten.run.given import Binding
+from toten.run.stops import Paused
+from toten.tools.gate import Lost
 
 Scope = dict[str, Any]
 _PYTHONS_OWN = (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
@@ -48,25 +51,35 @@ def bind(target: n.Target, value: Any) -> Scope:
 
 
 class Pure:
-    """`look_up` gives the value of a name from outside the expression."""
+    """`look_up` gives what a name from outside the expression stands for."""
 
-    def __init__(self, look_up: Callable[[n.Reference], Any], budget: Budget) -> None:
-        self.look_up = look_up
-        self.budget = budget
+    def __init__(self, look_up: Callable[[n.Reference], Binding], budget: Budget) -> None:
+        self._look_up, self.budget = look_up, budget
+        self._seen: set[str] = set()
+
+    def values(self, nodes: Iterable[n.Node], scope: Scope) -> tuple[list[Any], frozenset[str]]:
+        """The nodes' values, and the calls that those came from."""
+        self._seen.clear()
+        return [self.value(node, scope) for node in nodes], frozenset(self._seen)
 
     def value(self, node: n.Node, scope: Scope) -> Any:
+        # `isinstance` takes a third of the time of a class pattern, and these two are nearly every node.
+        if isinstance(node, n.Apply):
+            self.budget.spend(1)
+            args = [each.value if type(each) is n.Constant else self.value(each, scope) for each in node.arguments]
+            keywords = node.keywords and {name: self.value(each, scope) for name, each in node.keywords.items()}
+            return apply(node, args, keywords, self.budget)
+        if isinstance(node, n.Local):
+            return scope[node.name]
         match node:
             case n.Constant():
                 return node.value
-            case n.Local():
-                return scope[node.name]
-            case n.Apply():
-                self.budget.spend(1)
-                args = [self.value(each, scope) for each in node.arguments]
-                keywords = node.keywords and {name: self.value(each, scope) for name, each in node.keywords.items()}
-                return apply(node, args, keywords, self.budget)
             case n.Reference():
-                return self.look_up(node)
+                binding = self._look_up(node)
+                if isinstance(binding.value, Lost):
+                    raise Paused([binding.value.pending])
+                self._seen.update(binding.sources)
+                return binding.value
             case n.Choice():
                 return self.value(node.then if self.value(node.test, scope) else node.otherwise, scope)
             case n.Logic():

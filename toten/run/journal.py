@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from functools import cache
 from operator import is_
 from typing import Any, Protocol, TypeVar
 
 from toten.errors import TraceError
-from toten.trace.events import CallStarted, Event, RunStarted, innermost
+from toten.trace.events import CallStarted, Event, RunStarted, every_field, innermost
 from toten.trace.logs import log_event
 from toten.trace.redaction import Redact, RedactedState, Redaction, must_be_redone, require_resumable, unredacted
 from toten.trace.state import AgentLoopState, Fold
@@ -35,12 +34,6 @@ class Auditor(Protocol):
 
     def compare(self, recorded: Event | None, now: Event) -> None:
         """The run has produced an event, in place of a recorded one or of none."""
-
-
-@cache
-def _every_field(kind: type[Event]) -> set[str]:
-    """Recorded events share this, as a set of its own is half of an event's memory. Nothing can be added to it."""
-    return set(kind.model_fields)
 
 
 class Journal:
@@ -108,7 +101,8 @@ class Journal:
         state, fields = self.state, vars(event)
         fields["run_id"], fields["correlation_id"] = state.run_id, state.correlation_id
         fields["sequence"], fields["time"] = len(state.events) - (not event.stored), datetime.now(UTC)
-        object.__setattr__(event, "__pydantic_fields_set__", _every_field(type(event)))
+        if event.__pydantic_fields_set__ is not (shared := every_field(type(event))):
+            object.__setattr__(event, "__pydantic_fields_set__", shared)
         if self.auditor:
             self.auditor.compare(None, event)
         shown = self._redaction.shown(event)

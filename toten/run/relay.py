@@ -17,9 +17,9 @@ from toten.run.threads import Job
 
 T = TypeVar("T")
 
-STRETCH_SECONDS = 0.001
+STRETCH_SECONDS = 0.002
 """How long a run may go on with errands before it gives the event loop a turn."""
-_PATIENCE_SECONDS = STRETCH_SECONDS * 1.5
+_PATIENCE_SECONDS = STRETCH_SECONDS + 0.000_5
 
 
 class _Here(threading.local):

@@ -9,7 +9,7 @@ from typing import Any
 from toten.tools.tool import Tool
 from toten.trace.preview import preview
 from toten.trace.state import Call
-from toten.trace.values import capture
+from toten.trace.values import NOTHING, Captured, capture
 
 
 class Repeated(Exception):
@@ -23,9 +23,11 @@ class Effect:
     tool: Tool
     arguments: dict[str, Any]
     address: str
-    value: Any = None
+    result: Captured = NOTHING
     made_with: dict[str, Any] | None = None
     """The arguments that the tool got, which a person may have changed."""
+    error: str | None = None
+    """Why its result is withheld, if so."""
 
     @property
     def keys(self) -> set[Hashable]:
@@ -107,7 +109,7 @@ class Effects:
         for each in () if again else self._chain:
             if made := each._made_in_an_earlier_plan(effect):
                 raise Repeated(
-                    f"{effect} already ran, with the result {preview(made.value, 300)}, and was not run again. "
+                    f"{effect} already ran, with the result {preview(made.result.json, 300)}, and was not run again. "
                     "Write again(...) around the call to repeat it on purpose."
                 )
         return None
@@ -132,7 +134,7 @@ class Effects:
     def _read_records(self, tool: Tool) -> None:
         for plan, call in self._recorded.pop(tool.name, ()):
             written = call.arguments if call.written is None else call.written
-            effect = Effect(tool, written, call.address, call.result, call.arguments)
+            effect = Effect(tool, written, call.address, Captured(call.result, call.result), call.arguments)
             if call.outcome == "unknown":
                 self.timed_out(effect)
                 continue
@@ -147,7 +149,7 @@ class Effects:
             self._opening = False
             latest = len(self._earlier) - len(reused)
             are_latest = latest in self._starts and not self._overtaken
-            if not are_latest or [e.value for e in reused] != [e.value for e in self._earlier[latest:]]:
+            if not are_latest or _results(reused) != _results(self._earlier[latest:]):
                 raise _repeated(reused[0])
 
     def end_opening(self) -> None:
@@ -170,6 +172,10 @@ class Effects:
         """A person has decided on a call that was in doubt."""
         if self._unknown:
             self._unknown[:] = [earlier for earlier in self._unknown if not effect.keys & earlier.keys]
+
+
+def _results(effects: Iterable[Effect]) -> list[Any]:
+    return [effect.result.json for effect in effects]
 
 
 def _repeated(effect: Effect) -> Repeated:

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from toten.errors import TotenError, TraceError, describe
 from toten.run.context import RunContext
@@ -19,10 +19,10 @@ from toten.run.stops import Stopped
 from toten.tools.effects import Effect, Effects, Repeated
 from toten.tools.screening import Proposal, Refused
 from toten.tools.tool import Tool
-from toten.trace.events import CallFinished, CallStarted, Outcome
+from toten.trace.events import CallEvent, CallFinished, CallStarted, Outcome
 from toten.trace.preview import preview
 from toten.trace.state import Call, merged
-from toten.trace.values import Captured, capture, rebuild
+from toten.trace.values import NOTHING, Captured, capture, rebuild
 from toten.types import Pending
 
 
@@ -37,9 +37,9 @@ class Lost:
     pending: Pending
 
 
+_E = TypeVar("_E", bound=CallEvent)
 _Ending = tuple[CallFinished, Captured]
-_NOTHING = Captured(None, None)
-_STILL_TO_COME = (Awaitable, AsyncIterable)
+_AT_HAND = frozenset({str, int, float, bool, dict, list, type(None)})
 
 
 class Gate:
@@ -48,7 +48,6 @@ class Gate:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.effects = run.effects = Effects(run.parent.effects if run.parent else None)
-        self._endings: dict[str, _Ending] = {}
         self._open_step: str | None = None
         self._pace = Pace()
 
@@ -91,11 +90,10 @@ class Gate:
             self.run.journal.note(call.ending("refused", error=str(repeated)))
             raise
         if earlier:
-            first, result = self._endings[earlier.address]
-            reused = call.ending("ok", result, error=first.error, reused_from=earlier.address)
-            return self.run.journal.note(reused), result
+            reused = call.ending("ok", earlier.result, error=earlier.error, reused_from=earlier.address)
+            return self.run.journal.note(reused), earlier.result
         finished, result = call.recall() or await call.make(self.effects.is_in_doubt(effect))
-        effect.value, effect.made_with = result.json, finished.arguments
+        effect.result, effect.error, effect.made_with = result, finished.error, finished.arguments
         if call.tool.is_subagent:
             self.effects.delegated(_effects_in(call.record().within), counts=finished.outcome != "ok")
         if finished.outcome == "unknown":
@@ -104,7 +102,6 @@ class Gate:
             self.effects.settle(effect)
             if not self._open_step:
                 self.effects.succeeded(effect)
-                self._endings[call.address] = finished, result
         return finished, result
 
     async def _open(self, call: "_Call") -> _Ending:
@@ -183,7 +180,7 @@ class _Call:
             self.run.meter.start_tool_call()
         marked = self.proposal.untrusted
         spills = bool(marked) and not (self.tool.read_only or self.tool.runs_models)
-        self.run.marks.add(self.run.journal.record(CallStarted(**self._description(marked), spills=spills)))
+        self.run.marks.add(self.run.journal.record(self._event(CallStarted, marked, {"spills": spills})))
         began = time.perf_counter()
         try:
             result = await (self._with_retries() if self.tool.retries else self._once())
@@ -222,7 +219,8 @@ class _Call:
                 value = await self.tool.errand(self.proposal.valid)
             else:
                 value = self.tool.invoke(self.proposal.valid, self._own_context)
-            if (is_to_come := isinstance(value, _STILL_TO_COME)) or _is_attended(self.run, self.tool):
+            is_to_come = type(value) not in _AT_HAND and isinstance(value, Awaitable | AsyncIterable)
+            if is_to_come or _is_attended(self.run, self.tool):
                 await home()
             if is_to_come:
                 async with asyncio.timeout(seconds) as deadline:
@@ -249,18 +247,17 @@ class _Call:
         self._context = self._context or RunContext(self.run, self.address)
         return self._context
 
-    def _finish(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> _Ending:
+    def _finish(self, outcome: Outcome, result: Captured = NOTHING, **details: Any) -> _Ending:
         finished = self.run.journal.record(self.ending(outcome, result, runtime=self.run.runtime_identity, **details))
         self.run.marks.add(finished)
         return finished, result
 
-    def ending(self, outcome: Outcome, result: Captured = _NOTHING, **details: Any) -> CallFinished:
+    def ending(self, outcome: Outcome, result: Captured = NOTHING, **details: Any) -> CallFinished:
         marked, tool, spilled = self.proposal.untrusted, self.tool, self.run.marks.spilled
         if outcome != "refused" and (spilled or tool.untrusted or tool.runs_models or self._context):
             marked = merged(self._origins(), marked, () if tool.runs_models else spilled)
-        return CallFinished(
-            **self._description(marked), outcome=outcome, result=result.json, recipe=result.recipe, **details
-        )
+        details["outcome"], details["result"], details["recipe"] = outcome, result.json, result.recipe
+        return self._event(CallFinished, marked, details)
 
     def _origins(self) -> list[str]:
         """Where the untrusted data in this call's result, or in its error, came from."""
@@ -283,9 +280,9 @@ class _Call:
             if not is_trusted(source, trusted)
         ]
 
-    def _description(self, untrusted: list[str]) -> dict[str, Any]:
+    def _event(self, kind: type[_E], untrusted: list[str], own: dict[str, Any]) -> _E:
         proposal = self.proposal
-        return {
+        fields = {
             "address": self.address,
             "tool": self.tool.name,
             "arguments": proposal.json,
@@ -294,6 +291,7 @@ class _Call:
             "written": proposal.written if proposal.edited else None,
             "untrusted": untrusted,
         }
+        return kind.unchecked(fields | own)
 
 
 class _NoResult(Exception):

@@ -5,9 +5,11 @@ among them as inexact, so that a resume never takes a mask for the real thing.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, PrivateAttr
+from pydantic_core import to_json
 
 from toten.errors import TraceError, UsageError
 from toten.trace import events as ev
@@ -26,6 +28,11 @@ _STRUCTURE = frozenset(
     tool_call_id tools type types""".split()  # noqa: SIM905
 )
 """The fields that hold a trace together, as opposed to what people, models and tools said."""
+_SAID: dict[type, Callable[[ev.Event], object]] = {
+    kind: attrgetter(*kind.model_fields.keys() - _STRUCTURE - {"version", "sequence", "time", "seconds"})
+    for kind in (ev.CallStarted, ev.CallFinished)
+}
+"""The other fields of the commonest events, which are mostly structure."""
 _PLACING_LABELS = (SESSION, "run", "place", "turn", "summarises", "given")
 _WHOLE_CONTEXT = "context"
 
@@ -57,7 +64,10 @@ def unredacted(state: AgentLoopState) -> AgentLoopState:
 def _within(event: ev.Event, known: dict[str, bytes], skip: set[str] | None = None) -> dict[str, bytes]:
     """The spellings that an event may hold."""
     try:
-        json = event.__pydantic_serializer__.to_json(event, exclude=skip)
+        if (said := _SAID.get(type(event))) and not vars(event).get("recipe"):
+            json = to_json(said(event))
+        else:
+            json = event.__pydantic_serializer__.to_json(event, exclude=skip)
     except ValueError:  # what cannot be written as JSON is searched field by field
         return known
     found = set(filter(json.__contains__, set(known.values())))
