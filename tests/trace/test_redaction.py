@@ -79,9 +79,10 @@ def test_a_secret_in_deps_or_the_context_is_masked_in_an_error(everything_shown)
     assert "93b1c7e2" not in shown and "swordfish" not in shown
 
 
-def test_a_models_key_is_masked_when_a_tool_comes_across_it(everything_shown, serve):
+@pytest.mark.parametrize("before", ["", "# a long file\n" * 2000], ids=["short", "long"])
+def test_a_models_key_is_masked_when_a_tool_comes_across_it(everything_shown, serve, before):
     def read_env() -> str:
-        return "KEY=sk-live-5f2a9d0c41"
+        return f"{before}KEY=sk-live-5f2a9d0c41"
 
     server = serve([Plan(["a = read_env()"], "a"), Verdict("approve")])
     model = OpenAIModel("m", base_url=server.url, api_key="sk-live-5f2a9d0c41")

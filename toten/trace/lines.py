@@ -39,15 +39,17 @@ class Encoder:
 
     def line(self, event: Event) -> bytes:
         """The event as JSON, with no line end."""
+        serializer, result = event.__pydantic_serializer__, vars(event).get("result")
         try:
-            line = event.__pydantic_serializer__.to_json(event)
+            # A step repeats its call's result, which need not be written out just to learn that it is large.
+            line = None if isinstance(result, str) and result in self._seen else serializer.to_json(event)
+            if line and len(line) < LARGE:
+                return line
+            data = serializer.to_python(event, mode="json")
+            same = list(self._share(data, (), event.sequence))
+            return to_json({**data, "same": same}) if same or not line else line
         except ValueError as error:
             raise TraceError(f"A {event.type} event cannot be written as JSON: {error}") from None
-        if len(line) < LARGE:
-            return line
-        data = event.__pydantic_serializer__.to_python(event, mode="json")
-        same = list(self._share(data, (), event.sequence))
-        return to_json({**data, "same": same}) if same else line
 
     def _share(self, holder: Any, place: Place, sequence: int) -> Iterator[tuple[Place, int, Place]]:
         for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):

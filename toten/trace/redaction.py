@@ -34,6 +34,7 @@ _SAID: dict[type, Callable[[ev.Event], object]] = {
 }
 """The other fields of the commonest events, which are mostly structure."""
 _PLACING_LABELS = (SESSION, "run", "place", "turn", "summarises", "given")
+_LONG_TEXT = 10_000
 _WHOLE_CONTEXT = "context"
 
 
@@ -64,7 +65,7 @@ def unredacted(state: AgentLoopState) -> AgentLoopState:
 def _within(event: ev.Event, known: dict[str, bytes], skip: set[str] | None = None) -> dict[str, bytes]:
     """The spellings that an event may hold."""
     try:
-        if (said := _SAID.get(type(event))) and not vars(event).get("recipe"):
+        if not skip and (said := _SAID.get(type(event))) and not vars(event).get("recipe"):
             json = to_json(said(event))
         else:
             json = event.__pydantic_serializer__.to_json(event, exclude=skip)
@@ -88,7 +89,11 @@ class Redaction:
         if known:
             result, (clean, clean_of) = vars(event).get("result"), self._clean
             is_repeat = result is not None and result is clean and event.type == "step_finished" and known == clean_of
-            if not (found := _within(event, known, {"result"} if is_repeat else None)):
+            is_long_text = isinstance(result, str) and len(result) > _LONG_TEXT  # its JSON would be a second copy
+            found = _within(event, known, {"result"} if is_repeat or is_long_text else None)
+            if is_long_text and not is_repeat:
+                found = found | {text: sign for text, sign in known.items() if text in str(result)}
+            if not found:
                 self._clean = result, known
         if not found and self._redact is None:
             return event
