@@ -24,6 +24,25 @@ def calls_of(*lines, **settings):
     return [(call.tool, *call.arguments.values()) for call in run_plan(*lines, **settings).state.calls]
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a.keys() - {'x'}",
+        "['x', 'z'] - a.keys()",
+        "a.keys() & b.keys()",
+        "a.keys() | ['z']",
+        "a.keys() ^ {'y', 'z'}",
+        "a.keys() == b.keys()",
+        "a.keys() == ['x', 'y']",
+        "{'y'} < a.keys() <= b.keys()",
+        "'x' in a.keys()",
+    ],
+)
+def test_keys_are_a_set_to_operators_as_in_python(expression):
+    names = {"a": {"x": 1, "y": 2}, "b": {"y": 3, "x": 4}}
+    assert value_of(expression, context=names) == eval(expression, dict(names))
+
+
 def test_only_the_branch_taken_runs():
     assert calls_of("same(1) if same(0) else same(2) or same(3)", tools=[same]) == [("same", 0), ("same", 2)]
 

@@ -20,6 +20,7 @@ UNKNOWN = n.Local("?")
 
 _MODULES = {name.partition(".")[0] for name in FUNCTIONS if "." in name}
 _STOPS: dict[str, Callable[[Any], bool]] = {"any": bool, "all": lambda value: not value, "next": lambda _: True}
+_SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
 _CONVERSIONS = {ord("s"): "str", ord("r"): "repr", ord("a"): "ascii"}
 _TYPES = {"str", "int", "float", "bool", "list", "tuple", "set", "dict"}
 
@@ -115,11 +116,14 @@ class Expressions:
             case ast.Subscript(base, key):
                 return n.Apply("a[b]", self._nodes([base, key]))
             case ast.BinOp(left, operator, right) if not isinstance(operator, ast.MatMult):
-                return n.Apply(type(operator).__name__, self._nodes([left, right]))
+                operands = self._nodes([left, right])
+                if isinstance(operator, _SET_OPERATORS) and any(map(_is_keys, operands)):
+                    operands = [n.Apply("set", [each]) for each in operands]
+                return n.Apply(type(operator).__name__, operands)
             case ast.UnaryOp(sign, operand):
                 return n.Apply(type(sign).__name__, [self._node(operand)])
-            case ast.BoolOp(word, operands):
-                return n.Logic(isinstance(word, ast.Or), self._nodes(operands))
+            case ast.BoolOp(word, conditions):
+                return n.Logic(isinstance(word, ast.Or), self._nodes(conditions))
             case ast.Compare(first, operators, rest):
                 return self._comparison([type(each).__name__ for each in operators], [first, *rest])
             case ast.IfExp(test, then, otherwise):
@@ -181,10 +185,11 @@ class Expressions:
 
     def _comparison(self, operators: Sequence[str], trees: Sequence[ast.expr]) -> Node:
         if len(operators) == 1:
-            return n.Apply(operators[0], self._nodes(trees))
+            pair = self._nodes(trees)
+            return n.Apply(operators[0], pair if operators[0].endswith("In") else list(map(_comparable, pair)))
         levels = 3 * len(trees)  # what the chain becomes is that deep
         self._depth += levels
-        operands = self._nodes(trees)
+        operands = list(map(_comparable, self._nodes(trees)))
         self._depth -= levels
         if self._depth + levels >= MAX_NESTING:
             raise PlanError("the chain of comparisons is too long; join several with `and`")
@@ -337,3 +342,12 @@ class Expressions:
             arguments[name] = self._node(keyword.value)
         self._problems += tool.naming_problems(arguments, complete=not spreads)
         return n.Call(self._number(), arguments, tool, n.Apply("{**a}", spreads) if spreads else None)
+
+
+def _is_keys(node: Node) -> bool:
+    """Whether this is `record.keys()`: a list to a plan, but a set to Python's operators."""
+    return isinstance(node, n.Apply) and node.operation == ".keys"
+
+
+def _comparable(node: Node) -> Node:
+    return n.Apply("set", [node]) if _is_keys(node) else node
