@@ -11,7 +11,8 @@ import pytest
 from pydantic import BaseModel, BeforeValidator, Field, FilePath, computed_field
 
 from tests.support.plans import problems_of, run_plan, value_of
-from toten import Tool
+from toten import AgenticLoop, Plan, Tool
+from toten.testing import ScriptedModel
 
 
 class Order(TypedDict):
@@ -238,6 +239,12 @@ def test_a_figure_from_nowhere_is_a_note_and_not_a_problem():
     (iteration,) = run_plan("order('O-4410').id", tools=TOOLS).state.iterations
     assert (iteration.answer, iteration.problems) == ("O-4410", [])
     assert "O-4410" in iteration.notes[0]
+
+
+def test_a_number_that_the_goal_spells_out_has_a_source_and_vouches_for_no_other():
+    loop = AgenticLoop(ScriptedModel([Plan([], "double(2) + double(7)")]), [double], critic=None)
+    (note,) = loop.run("Double Two of something").state.iterations[0].notes
+    assert "'7'" in note
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,18 @@ from toten.trace.values import as_text
 
 _FIGURE = re.compile(r"(?:(?<![\w.])[-−])?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 _MOST_NOTES = 5
+COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNT = re.compile(rf"\b(?:{'|'.join(COUNTS)})\b")
 
 
 def figures(text: str) -> set[Decimal]:
     """The numbers in a text, however they are written."""
     return {Decimal(found.replace(",", "").replace("−", "-")) for found in _FIGURE.findall(text)}
+
+
+def counts(text: str) -> set[int]:
+    """The small numbers that a text spells out in words."""
+    return set(map(COUNTS.index, _COUNT.findall(text.casefold())))
 
 
 def scalars(json: Any) -> Iterator[Any]:
@@ -53,7 +60,8 @@ def _is_id_or_figure(value: Any) -> bool:
 
 def _absent(values: list[Any], texts: Iterable[str]) -> list[Any]:
     text = "\n".join(texts).casefold()
-    numbers = {abs(number) for number in figures(text)} if any(not isinstance(v, str) for v in values) else set()
+    has_numbers = any(not isinstance(value, str) for value in values)
+    numbers = {*map(abs, figures(text)), *counts(text)} if has_numbers else set()
     return [
         v for v in values if (v.casefold() not in text if isinstance(v, str) else abs(Decimal(str(v))) not in numbers)
     ]

@@ -46,8 +46,9 @@ class Planner:
             whole_goal = Plan([f"{result} = task({goal})"], result, texts=[Text(name=goal, text=run.state.goal)])
             return self.accept(run, f"{address}/1", whole_goal)
         if model.profile.plan_as == "sketch":
+            sketched = await self._sketcher.plan(run)
             try:
-                return self.accept(run, f"{address}/1", await self._sketcher.plan(run))
+                return self.accept(run, f"{address}/1", sketched)
             except ValueError as error:
                 return Unusable(str(error))
 

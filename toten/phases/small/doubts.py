@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from toten.phases.notes import figures, given_text, scalars
+from toten.phases.notes import counts, figures, given_text, scalars
 from toten.phases.small.case import Case
 from toten.phases.small.question import Question
 from toten.phases.small.tried import found_nothing
-from toten.phases.small.words import COUNTS, GENERIC, NAME, NO_WORDS, appears, words
+from toten.phases.small.words import GENERIC, NAME, NO_WORDS, appears, words
 from toten.trace.values import as_text
 
 _DIMENSIONS = [
@@ -36,7 +36,7 @@ def doubts(case: Case, is_prose: bool) -> Iterator[str]:
     if is_prose:
         yield from _invented_figures(case, as_text(case.answer))
         return
-    yield from () if case.question.says("|".join(COUNTS)) else case.run.current.notes
+    yield from case.run.current.notes
     yield from _invented_figures(case, " ".join(_constants(case)))
     yield from _unused_words(case)
     yield from _wrong_unit(case)
@@ -77,7 +77,7 @@ def _constants(case: Case) -> set[str]:
 
 def _invented_figures(case: Case, text: str) -> Iterator[str]:
     sources = "\n".join([given_text(case.run), *(as_text(call.result) for call in case.calls)])
-    said = {count for count, word in enumerate(COUNTS) if case.question.says(word)}
+    said = counts(case.question.text)
     factors = (
         said | {7, 12, 24, 60, 100, 365, 1000} if case.unexplained & _CONVERTED or "%" in case.question.text else said
     )

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from toten.phases.notes import COUNTS
 from toten.phases.small import signs
 from toten.phases.small.clues import Clues
 from toten.phases.small.signs import Signs, each, those
 from toten.phases.small.sketch import Named
 from toten.phases.small.terms import Parameter, Terms
 from toten.phases.small.values import Value
-from toten.phases.small.words import COUNTS, alike, appears, whole, words
+from toten.phases.small.words import alike, appears, whole, words
 from toten.tools.shape import shape_of
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,17})(\.\d+)?")

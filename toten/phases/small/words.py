@@ -36,7 +36,6 @@ KEYS = frozenset(stems("id no num nr number code key ref reference identifier"))
 NAME = frozenset(stems("name"))
 GENERIC = KEYS | NAME
 MONEY = frozenset(stems("price cost fee total amount eur usd gbp"))
-COUNTS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 
 
 @lru_cache(maxsize=4096)
