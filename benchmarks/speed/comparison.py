@@ -11,7 +11,7 @@ import tempfile
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from libraries import CODE, QUIET, TOOL_CALLING, TOTEN
 from table import print_head, print_row
@@ -77,15 +77,16 @@ class Comparison:
             return {"goals/s, 200 at once": 200 / found["seconds"]}
 
         async with self._runners() as runners:
-            return await self._medians((alone, 7), (waiting, 3), (together, 3))
+            return await self._figures((alone, 7), (waiting, 3), (together, 3))
 
     async def others(self):
         async def alone(library):
             run, names = runners[library], [name for name in WORKLOADS if name != MAIN]
-            return {name: (await run(name, warm_up=1, seconds=0.1))["cpu_ms"] for name in names}
+            return {name: (await run(name, warm_up=1, seconds=0.3))["cpu_ms"] for name in names}
 
         async with self._runners() as runners:
-            return await self._medians((alone, 5))
+            # A median of passes this short would leave out the pauses for full garbage collections.
+            return await self._figures((alone, 10), average=fmean)
 
     async def start(self):
         async def first_answer(library):
@@ -94,7 +95,7 @@ class Comparison:
                 found = await run(MAIN)
                 return {"start to first answer, ms": (time.perf_counter() - began) * 1000, "peak MB": found["peak"]}
 
-        return await self._medians((first_answer, 5))
+        return await self._figures((first_answer, 5))
 
     async def crowd(self):
         async def together(library):
@@ -104,16 +105,16 @@ class Comparison:
             print(library, row, file=sys.stderr)  # this part takes minutes
             return row
 
-        return await self._medians((together, 1))
+        return await self._figures((together, 1))
 
-    async def _medians(self, *measures):
+    async def _figures(self, *measures, average=median):
         rows = {library: {} for library in self._libraries}
         for measure, passes in measures:
             for _ in range(passes):
                 for library, row in rows.items():
                     for column, figure in (await measure(library)).items():
                         row.setdefault(column, []).append(figure)
-        return {library: {column: median(row[column]) for column in row} for library, row in rows.items()}
+        return {library: {column: average(row[column]) for column in row} for library, row in rows.items()}
 
     @asynccontextmanager
     async def _runners(self):
