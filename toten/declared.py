@@ -59,6 +59,11 @@ class Declared:
         """Whether validation calls functions, whose verdict may depend on the moment, as `FilePath`'s does."""
         return not self._traits.isdisjoint(_RUNNING_CODE)
 
+    @property
+    def calls_back(self) -> bool:
+        """Whether validation calls any function of the user's, if only to make a default."""
+        return self.runs_code or "default_factory" in self._traits
+
     @cached_property
     def _traits(self) -> frozenset[str]:
         return frozenset(_words(self._adapter.core_schema))

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import gc
+import logging
 import signal
 import threading
 import time
@@ -11,7 +12,7 @@ from contextlib import closing
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BaseModel, Field
 
 from toten import AgenticLoop, Hooks, Plan, RunContext, tool
 from toten.run import pace, relay
@@ -88,6 +89,8 @@ async def test_the_run_goes_on_in_the_thread_of_a_quick_call_and_the_event_loop_
     loop, in_thread, overlaps = asyncio.get_running_loop(), [], []
 
     class Watched(MemoryStore):
+        needs_loop_thread = False
+
         def append(self, *event):
             if threading.current_thread() is not threading.main_thread():
                 in_thread.append(event)
@@ -150,25 +153,72 @@ async def test_any_kind_of_work_may_follow_quick_calls(other, step, value):
     assert (await loop.arun("Go")).output == value
 
 
-@pytest.mark.parametrize("kind", ["listener", "validator", "before_call", "after_call", "needs_approval"])
-async def test_the_users_callbacks_always_run_in_the_event_loops_thread(kind):
+CALLBACKS = "listener redact store log before_call after_call needs_approval validator default_factory returned"
+
+
+@pytest.mark.parametrize("kind", CALLBACKS.split())
+async def test_the_users_callbacks_always_run_in_the_event_loops_thread(kind, caplog):
     seen = set()
 
-    def note(value):
+    def note(value=0):
         seen.add(threading.current_thread())
         return value
 
     async def hook(call=None, result=None):
-        note(None)
+        note()
 
-    def checked(n: Annotated[int, AfterValidator(note)]) -> int:
-        return n
+    class Own(MemoryStore):
+        append = staticmethod(lambda *event: note())
 
-    settings = {"on_event": note} if kind == "listener" else {"hooks": Hooks(**{kind: hook})} if "call" in kind else {}
-    other = tool(checked if kind == "validator" else lambda n: n, name="other")
-    other = tool(other, needs_approval=hook) if kind == "needs_approval" else other
-    loop = quick_calls(5, lambda n: n, "b = sum(other(step(n)) for n in range(9))", tools=[other], **settings)
-    assert ((await loop.arun("Go")).output, seen) == (36, {threading.current_thread()})
+    class Box(BaseModel):
+        n: int
+        other: int = Field(default_factory=lambda: note())
+
+    class Checked(BaseModel):
+        n: Annotated[int, AfterValidator(note)]
+
+    def plain(box: dict) -> dict:
+        return box
+
+    def validator(box: Checked) -> dict:
+        return {"n": box.n}
+
+    def default_factory(box: Box) -> dict:
+        return {"n": box.n}
+
+    def returned(box: dict) -> Checked:
+        return Checked.model_construct(**box)
+
+    others = {"validator": validator, "default_factory": default_factory, "returned": returned}
+    other = tool(others.get(kind, plain), name="other", needs_approval=kind == "needs_approval" and hook)
+    settings = {
+        "listener": {"on_event": note},
+        "redact": {"redact": note},
+        "store": {"store": Own()},
+        "before_call": {"hooks": Hooks(before_call=hook)},
+        "after_call": {"hooks": Hooks(after_call=hook)},
+    }.get(kind, {})
+    if kind == "log":
+        caplog.set_level(logging.INFO, "toten")
+        caplog.handler.addFilter(note)
+    loop = quick_calls(5, lambda n: n, "b = sum(other({'n': step(n)}).n for n in range(9))", tools=[other], **settings)
+    try:
+        assert ((await loop.arun("Go")).output, seen) == (36, {threading.current_thread()})
+    finally:
+        caplog.handler.removeFilter(note)
+
+
+async def test_one_who_subscribes_while_a_subagent_runs_is_called_in_the_event_loops_thread():
+    seen = set()
+
+    async def subscribe() -> None:
+        session.subscribe(lambda event: seen.add(threading.current_thread()))
+
+    plan = Plan(["subscribe()", "a = [step(n) for n in range(9)]"], "len(a)")
+    tools = {"subscribe": subscribe, "step": lambda n: n}
+    inner = AgenticLoop(ScriptedModel([plan]), tools, critic=None, name="inner", description="Counts.")
+    session = AgenticLoop(ScriptedModel([Plan([], "inner('Count')")]), [inner], critic=None).session()
+    assert ((await session.send("Go")).done, seen) == (True, {threading.current_thread()})
 
 
 async def test_each_call_sees_the_callers_context_variables_and_not_an_earlier_calls():
@@ -192,10 +242,13 @@ def test_ctrl_c_amid_quick_calls_ends_the_run_as_cancelled(where, seconds, monke
     def interrupt(place):
         if place == where:
             time.sleep(seconds)
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            time.sleep(0.01)
+            for _ in range(2 if where == "store" else 1):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                time.sleep(0.05)
 
     class Slow(MemoryStore):
+        needs_loop_thread = False
+
         def append(self, run_id, sequence, line, summary):
             if sequence == 21:
                 interrupt("store")

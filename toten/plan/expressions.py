@@ -20,7 +20,7 @@ UNKNOWN = n.Local("?")
 
 _MODULES = {name.partition(".")[0] for name in FUNCTIONS if "." in name}
 _STOPS: dict[str, Callable[[Any], bool]] = {"any": bool, "all": lambda value: not value, "next": lambda _: True}
-_SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
+_OF_SETS = {"Sub", "BitAnd", "BitOr", "BitXor", "Eq", "NotEq", "Lt", "LtE", "Gt", "GtE"}
 _CONVERSIONS = {ord("s"): "str", ord("r"): "repr", ord("a"): "ascii"}
 _TYPES = {"str", "int", "float", "bool", "list", "tuple", "set", "dict"}
 
@@ -116,10 +116,7 @@ class Expressions:
             case ast.Subscript(base, key):
                 return n.Apply("a[b]", self._nodes([base, key]))
             case ast.BinOp(left, operator, right) if not isinstance(operator, ast.MatMult):
-                operands = self._nodes([left, right])
-                if isinstance(operator, _SET_OPERATORS) and any(map(_is_keys, operands)):
-                    operands = [n.Apply("set", [each]) for each in operands]
-                return n.Apply(type(operator).__name__, operands)
+                return _binary(type(operator).__name__, self._nodes([left, right]))
             case ast.UnaryOp(sign, operand):
                 return n.Apply(type(sign).__name__, [self._node(operand)])
             case ast.BoolOp(word, conditions):
@@ -185,17 +182,16 @@ class Expressions:
 
     def _comparison(self, operators: Sequence[str], trees: Sequence[ast.expr]) -> Node:
         if len(operators) == 1:
-            pair = self._nodes(trees)
-            return n.Apply(operators[0], pair if operators[0].endswith("In") else list(map(_comparable, pair)))
+            return _binary(operators[0], self._nodes(trees))
         levels = 3 * len(trees)  # what the chain becomes is that deep
         self._depth += levels
-        operands = list(map(_comparable, self._nodes(trees)))
+        operands = self._nodes(trees)
         self._depth -= levels
         if self._depth + levels >= MAX_NESTING:
             raise PlanError("the chain of comparisons is too long; join several with `and`")
         # Each operand is evaluated once, and only if the comparisons before it hold.
         held = [n.Local(f"<{self._number()}>") for _ in operands]
-        tests = [n.Apply(operator, pair) for operator, pair in zip(operators, pairwise(held), strict=True)]
+        tests = list(map(_binary, operators, pairwise(held), pairwise(operands)))
         chain: Node = self._let(held[-1], operands[-1], tests[-1])
         for position in range(len(operands) - 2, 0, -1):
             chain = self._let(held[position], operands[position], n.Logic(False, [tests[position - 1], chain]))
@@ -344,10 +340,9 @@ class Expressions:
         return n.Call(self._number(), arguments, tool, n.Apply("{**a}", spreads) if spreads else None)
 
 
-def _is_keys(node: Node) -> bool:
-    """Whether this is `record.keys()`: a list to a plan, but a set to Python's operators."""
-    return isinstance(node, n.Apply) and node.operation == ".keys"
-
-
-def _comparable(node: Node) -> Node:
-    return n.Apply("set", [node]) if _is_keys(node) else node
+def _binary(operator: str, operands: Sequence[Node], written: Sequence[Node] = ()) -> Node:
+    """`record.keys()` is a list to a plan, but a set to Python's operators. The list beside it may be keys too."""
+    has_keys = any(isinstance(each, n.Apply) and each.operation == ".keys" for each in written or operands)
+    if has_keys and operator in _OF_SETS:
+        operands = [n.Apply("as keys", [each]) for each in operands]
+    return n.Apply(operator, operands)

@@ -252,6 +252,7 @@ SYNTAX: dict[str, Operation] = {
     "{a: b}": Operation(lambda *flat: dict(zip(flat[::2], flat[1::2], strict=True)), RECORD),
     "{**a}": Operation(_merge, RECORD),
     "f''": Operation(lambda *parts: "".join(parts), TEXT),
+    "as keys": Operation(lambda value: set(value) if isinstance(value, list) else value, cost=_per_element),
     "min(key)": Operation(_pick(min), builds=False),
     "max(key)": Operation(_pick(max), builds=False),
     "sorted(key)": Operation(lambda pairs, **o: [p[1] for p in sorted(pairs, key=operator.itemgetter(0), **o)], LIST),

@@ -36,12 +36,15 @@ if hasattr(os, "register_at_fork"):
 class _Caller:
     """One who waits in `block_on`."""
 
-    state: Callable[[], object] | None = None
+    def __init__(self) -> None:
+        self.tasks: list[asyncio.Task[None]] = []
+        """Its task, once the event loop has made it."""
+        self.state: Callable[[], object] | None = None
 
 
 def offer_state(state: Callable[[], object]) -> None:
     """Say how to get the state of the run in hand, which Ctrl-C gets even while a tool blocks the event loop."""
-    if (known := _caller.get(None)) and (caller := known()):
+    if (known := _caller.get(None)) and (caller := known()) and asyncio.current_task() in caller.tasks:
         caller.state = state
 
 
@@ -49,8 +52,8 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
     """The coroutine's result. Ctrl-C cancels it, lets it record that, and is raised with the run's `state`."""
     loop, depth = _background_loop()
     outcome: Future[T] = Future()
-    tasks: list[asyncio.Task[None]] = []
-    known = weakref.ref(caller := _Caller())
+    caller = _Caller()
+    known, tasks = weakref.ref(caller), caller.tasks
 
     async def settle() -> None:
         _depth.set(depth)

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from operator import is_
 from typing import Any, Protocol, TypeVar
 
 from toten.errors import TraceError
-from toten.trace.events import CallStarted, Event, RunStarted, every_field, innermost
-from toten.trace.logs import log_event
+from toten.trace.events import CallStarted, Event, RunStarted, innermost
+from toten.trace.logs import log_event, logs_events
 from toten.trace.redaction import Redact, RedactedState, Redaction, must_be_redone, require_resumable, unredacted
 from toten.trace.state import AgentLoopState, Fold
 
@@ -18,6 +19,10 @@ Listener = Callable[[Event], object]
 
 class Keeper(Protocol):
     """Where a journal's events go: a store or, for a subagent, the journal of the run above."""
+
+    @property
+    def needs_loop_thread(self) -> bool:
+        """Whether events must come from the event loop's thread."""
 
     def writer(self, earlier: Sequence[Event], /) -> Listener:
         """A function that keeps each further event of a run that has these so far."""
@@ -36,6 +41,12 @@ class Auditor(Protocol):
         """The run has produced an event, in place of a recorded one or of none."""
 
 
+@cache
+def _every_field(kind: type[Event]) -> set[str]:
+    """Recorded events share this, as a set of its own is half of an event's memory. Nothing can be added to it."""
+    return set(kind.model_fields)
+
+
 class Journal:
     """Stamps events, stores them, folds them into `state`, and tells the listeners."""
 
@@ -44,7 +55,7 @@ class Journal:
         self.listeners = list(listeners)
         self.auditor: Auditor | None = None
         self._fold = fold
-        self._redaction = Redaction(redact)
+        self._store, self._redacts, self._redaction = store, redact is not None, Redaction(redact)
         earlier = self.state.events
         self._shown: list[Event] = list(map(self._redaction.shown, earlier))
         self._write = store.writer(self._shown) if store else None
@@ -75,6 +86,11 @@ class Journal:
             return self.state
         return RedactedState.of(self.state, self._shown)
 
+    @property
+    def calls_back(self) -> bool:
+        """Whether recording an event may run the user's code: a listener, `redact`, a store or a log handler."""
+        return bool(self.listeners or self._redacts or (self._store and self._store.needs_loop_thread)) or logs_events()
+
     def find(self, kind: type[E], address: str) -> E | None:
         """The latest event of a kind at an address."""
         found: E | None = self._latest[kind].get(address)
@@ -101,8 +117,7 @@ class Journal:
         state, fields = self.state, vars(event)
         fields["run_id"], fields["correlation_id"] = state.run_id, state.correlation_id
         fields["sequence"], fields["time"] = len(state.events) - (not event.stored), datetime.now(UTC)
-        if event.__pydantic_fields_set__ is not (shared := every_field(type(event))):
-            object.__setattr__(event, "__pydantic_fields_set__", shared)
+        object.__setattr__(event, "__pydantic_fields_set__", _every_field(type(event)))
         if self.auditor:
             self.auditor.compare(None, event)
         shown = self._redaction.shown(event)

@@ -15,6 +15,10 @@ class Nest:
     address: str
     name: str
 
+    @property
+    def needs_loop_thread(self) -> bool:
+        return self.parent.calls_back
+
     def writer(self, earlier: Sequence[Event]) -> Listener:
         return lambda event: self._pass_up(SubagentEvent, event)
 

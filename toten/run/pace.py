@@ -8,6 +8,7 @@ from toten.run.relay import STRETCH_SECONDS, home
 
 _IDLE_ROUND_SECONDS = 0.000_2
 _latest_urgent = object()
+"""Replaced at each urgent request in this process. A run that has not heard the latest gives way."""
 
 
 def call_urgently(loop: asyncio.AbstractEventLoop, callback: Callable[[], object]) -> None:

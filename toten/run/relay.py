@@ -62,7 +62,8 @@ def relay(work: Awaitable[T]) -> Generator[Any, None, T]:
             result: T = end.value
             return result
         try:
-            resume, given = steps.send, _stand_by(steps, wanted) if isinstance(wanted, Errand) else (yield wanted)
+            resume = steps.send
+            given = _Loan(steps, wanted).stand_by() if isinstance(wanted, Errand) else (yield wanted)
         except BaseException as error:  # such as the task's cancellation
             resume, given = steps.throw, error
 
@@ -74,28 +75,39 @@ async def _ending_at_home(work: Awaitable[T]) -> T:
         await home()
 
 
-def _stand_by(steps: Coroutine[Any, Any, Any], errand: Errand | None) -> Awaitable[Any] | None:
-    """Lend the coroutine to a thread. It comes back at `home`, or at an errand whose result is still to be awaited."""
-    baton = threading.RLock()  # whoever holds it may advance the coroutine
+class _Loan:
+    """Lends the coroutine to a thread. Whoever holds the baton may advance it, and the loop takes it for good."""
 
-    def run_errands() -> Any:
-        nonlocal errand
-        while errand:
-            result = copy_context().run(errand.work)
-            if not baton.acquire(blocking=False):
+    def __init__(self, steps: Coroutine[Any, Any, Any], errand: Errand) -> None:
+        self._steps, self._baton = steps, threading.RLock()
+        self._errand: Errand | None = errand
+        """Where the coroutine is suspended. `None` is at `home`."""
+
+    def stand_by(self) -> Awaitable[Any] | None:
+        """Block until the coroutine is back. If that is at an errand, give it an awaitable of that errand's result."""
+        try:
+            job = Job(self._run_errands)
+            job.wait(_PATIENCE_SECONDS)
+        finally:
+            self._take_back()
+        return job.settled() if self._errand else None
+
+    def _take_back(self) -> None:
+        try:
+            self._baton.acquire()
+        except BaseException:  # not even Ctrl-C may be thrown into a coroutine that a thread is advancing
+            self._take_back()
+            raise
+
+    def _run_errands(self) -> Any:
+        while self._errand:
+            result = copy_context().run(self._errand.work)
+            if not self._baton.acquire(blocking=False):
                 return result
             _here.is_away = True
             try:
-                errand = steps.send(result)
+                self._errand = self._steps.send(result)
             finally:
                 _here.is_away = False
-                baton.release()
+                self._baton.release()
         return None
-
-    job = Job(run_errands)
-    try:
-        job.wait(_PATIENCE_SECONDS)
-        baton.acquire()
-    finally:
-        baton.acquire()  # Ctrl-C may have ended either wait
-    return job.settled() if errand else None

@@ -38,8 +38,8 @@ class Arguments(ABC):
         """One parameter's type, if it has one besides its schema."""
         return None
 
-    @cached_property
-    def runs_code(self) -> bool:
+    @property
+    def calls_back(self) -> bool:
         """Whether validation may call the user's own functions."""
         return False
 
@@ -246,9 +246,9 @@ class TypedArguments(Arguments):
     def declared(self, name: str) -> Declared:
         return self._types.get(name, self._extras)
 
-    @cached_property
-    def runs_code(self) -> bool:
-        return bool(self._field_defaults) or any(each.runs_code for each in (self._extras, *self._types.values()))
+    @property
+    def calls_back(self) -> bool:
+        return bool(self._field_defaults) or any(each.calls_back for each in (self._extras, *self._types.values()))
 
     def validate_together(self, arguments: dict[str, Any]) -> None:
         for name, field in self._field_defaults.items():

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterable, Awaitable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from toten.errors import TotenError, TraceError, describe
 from toten.run.context import RunContext
@@ -19,7 +19,7 @@ from toten.run.stops import Stopped
 from toten.tools.effects import Effect, Effects, Repeated
 from toten.tools.screening import Proposal, Refused
 from toten.tools.tool import Tool
-from toten.trace.events import CallEvent, CallFinished, CallStarted, Outcome
+from toten.trace.events import CallFinished, CallStarted, Outcome
 from toten.trace.preview import preview
 from toten.trace.state import Call, merged
 from toten.trace.values import NOTHING, Captured, capture, rebuild
@@ -37,9 +37,8 @@ class Lost:
     pending: Pending
 
 
-_E = TypeVar("_E", bound=CallEvent)
 _Ending = tuple[CallFinished, Captured]
-_AT_HAND = frozenset({str, int, float, bool, dict, list, type(None)})
+_STILL_TO_COME = (Awaitable, AsyncIterable)
 
 
 class Gate:
@@ -62,14 +61,15 @@ class Gate:
         if self._pace.is_due(has_effects) or (has_effects and self.run.journal.listeners):
             await self._pace.give_way()
         is_errand = has_effects and self._pace.is_alone and tool.is_quick  # reads must overlap
-        if not is_errand or _is_attended(self.run, tool):
+        stays_away = is_errand and not _is_attended(self.run, tool)
+        if not stays_away:
             await home()
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
         ordered = sorted(sources)
         read = [*ordered, self._open_step] if self._open_step else ordered
         marked = self.run.marks.on_call(self.run.iteration, read)
         proposal = Proposal(self.run, address, tool, dict(arguments), capture(arguments).json, marked)
-        call = _Call(proposal, ordered, is_errand)
+        call = _Call(proposal, ordered, is_errand, stays_away)
         if tool.is_engines and has_effects:
             finished, result = await self._open(call)
         elif tool.repeatable:
@@ -118,8 +118,8 @@ class Gate:
 
 
 def _is_attended(run: Run, tool: Tool) -> bool:
-    """Whether other code than the tool's runs around its calls. That code may count on the event loop's thread."""
-    return bool(run.journal.listeners or run.policy.hooks or tool.needs_approval or tool.arguments.runs_code)
+    """Whether more of the user's code than the tool runs around a call. It may count on the event loop's thread."""
+    return bool(run.policy.hooks) or tool.calls_back or run.journal.calls_back
 
 
 def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
@@ -131,8 +131,9 @@ def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 class _Call:
-    def __init__(self, proposal: Proposal, sources: list[str], is_errand: bool) -> None:
-        self.proposal, self.sources, self._is_errand = proposal, sources, is_errand
+    def __init__(self, proposal: Proposal, sources: list[str], is_errand: bool, stays_away: bool) -> None:
+        self.proposal, self.sources = proposal, sources
+        self._is_errand, self._stays_away = is_errand, stays_away
         self.run, self.address, self.tool = proposal.run, proposal.address, proposal.tool
         self._context: RunContext | None = None
 
@@ -180,7 +181,7 @@ class _Call:
             self.run.meter.start_tool_call()
         marked = self.proposal.untrusted
         spills = bool(marked) and not (self.tool.read_only or self.tool.runs_models)
-        self.run.marks.add(self.run.journal.record(self._event(CallStarted, marked, {"spills": spills})))
+        self.run.marks.add(self.run.journal.record(CallStarted(**self._description(marked), spills=spills)))
         began = time.perf_counter()
         try:
             result = await (self._with_retries() if self.tool.retries else self._once())
@@ -217,12 +218,12 @@ class _Call:
         try:
             if self._is_errand:
                 value = await self.tool.errand(self.proposal.valid)
+                if not self._stays_away:
+                    await home()
             else:
                 value = self.tool.invoke(self.proposal.valid, self._own_context)
-            is_to_come = type(value) not in _AT_HAND and isinstance(value, Awaitable | AsyncIterable)
-            if is_to_come or _is_attended(self.run, self.tool):
+            if isinstance(value, _STILL_TO_COME):
                 await home()
-            if is_to_come:
                 async with asyncio.timeout(seconds) as deadline:
                     value = await value if isinstance(value, Awaitable) else value
                     value = [item async for item in value] if isinstance(value, AsyncIterable) else value
@@ -256,8 +257,9 @@ class _Call:
         marked, tool, spilled = self.proposal.untrusted, self.tool, self.run.marks.spilled
         if outcome != "refused" and (spilled or tool.untrusted or tool.runs_models or self._context):
             marked = merged(self._origins(), marked, () if tool.runs_models else spilled)
-        details["outcome"], details["result"], details["recipe"] = outcome, result.json, result.recipe
-        return self._event(CallFinished, marked, details)
+        return CallFinished(
+            **self._description(marked), outcome=outcome, result=result.json, recipe=result.recipe, **details
+        )
 
     def _origins(self) -> list[str]:
         """Where the untrusted data in this call's result, or in its error, came from."""
@@ -280,9 +282,9 @@ class _Call:
             if not is_trusted(source, trusted)
         ]
 
-    def _event(self, kind: type[_E], untrusted: list[str], own: dict[str, Any]) -> _E:
+    def _description(self, untrusted: list[str]) -> dict[str, Any]:
         proposal = self.proposal
-        fields = {
+        return {
             "address": self.address,
             "tool": self.tool.name,
             "arguments": proposal.json,
@@ -291,7 +293,6 @@ class _Call:
             "written": proposal.written if proposal.edited else None,
             "untrusted": untrusted,
         }
-        return kind.unchecked(fields | own)
 
 
 class _NoResult(Exception):

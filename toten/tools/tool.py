@@ -63,11 +63,11 @@ class Tool:
         self.arguments = parameters if isinstance(parameters, Arguments) else SchemaArguments(parameters)
         self.declared = returns if isinstance(returns, Declared) else None
         self.returns = returns.output_schema if isinstance(returns, Declared) else returns
-        self.read_only = read_only
-        self.idempotent = idempotent
+        self.read_only = bool(read_only)
+        self.idempotent = bool(idempotent)
         self.needs_approval = needs_approval
         self.untrusted = untrusted or web
-        self.web = web
+        self.web = bool(web)
         self.leaks = leaks
         self.timeout = timeout
         self.retries = retries
@@ -200,6 +200,15 @@ class Tool:
     def is_quick(self) -> bool:
         """Whether a call is likely to return at once. One that can report progress needs the event loop meanwhile."""
         return self._function.was_quick and not self._signature.context
+
+    @property
+    def calls_back(self) -> bool:
+        """Whether a call runs other functions of the user's, such as validators."""
+        return bool(self.needs_approval) or self._validation_calls_back
+
+    @cached_property
+    def _validation_calls_back(self) -> bool:
+        return self.arguments.calls_back or bool(self.declared and self.declared.calls_back)
 
     def invoke(self, arguments: Mapping[str, Any], context: Callable[[], RunContext]) -> Awaitable[Any]:
         """Call the function once, with validated arguments. Only the gate calls this."""

@@ -6,8 +6,7 @@ A source is the address of a call or a step, and covers every call beneath it.
 """
 
 from datetime import UTC, datetime
-from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SerializeAsAny
 from pydantic.json_schema import SkipJsonSchema
@@ -126,33 +125,6 @@ class CallEvent(Event):
     @property
     def edited(self) -> bool:
         return self.written is not None
-
-    @classmethod
-    def unchecked(cls, fields: dict[str, Any]) -> Self:
-        """For the gate, whose values are already JSON: validating would only copy them, at a tenth of a call's cost.
-
-        `fields` must hold every list and dict.
-        """
-        event = cls.__new__(cls)
-        _set(event, "__dict__", _defaults(cls) | fields)
-        _set(event, "__pydantic_fields_set__", every_field(cls))
-        _set(event, "__pydantic_extra__", None)
-        _set(event, "__pydantic_private__", None)
-        return event
-
-
-_set = object.__setattr__
-
-
-@cache
-def every_field(kind: type[Event]) -> set[str]:
-    """Recorded events share this, as a set of its own is half of an event's memory. Nothing can be added to it."""
-    return set(kind.model_fields)
-
-
-@cache
-def _defaults(kind: type[Event]) -> dict[str, Any]:
-    return {name: field.default for name, field in kind.model_fields.items()}
 
 
 class CallStarted(CallEvent):

@@ -15,6 +15,10 @@ _FIELDS = ("address", "model", "tool", "outcome", "by", "status", "seconds")
 _PHASES = {"plan": "planner", "critic": "critic"}
 
 
+def logs_events() -> bool:
+    return LOGGER.isEnabledFor(logging.INFO)
+
+
 def log_event(event: ev.Event) -> None:
     """Log a stored event at INFO."""
     if LOGGER.isEnabledFor(logging.INFO):

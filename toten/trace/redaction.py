@@ -86,19 +86,20 @@ class Redaction:
     def shown(self, event: E) -> E:
         """The event itself if it holds nothing to hide, and otherwise a copy."""
         found = known = secrets.known()
-        if known:
-            result, (clean, clean_of) = vars(event).get("result"), self._clean
-            is_repeat = result is not None and result is clean and event.type == "step_finished" and known == clean_of
-            is_long_text = isinstance(result, str) and len(result) > _LONG_TEXT  # its JSON would be a second copy
-            found = _within(event, known, {"result"} if is_repeat or is_long_text else None)
-            if is_long_text and not is_repeat:
-                found = found | {text: sign for text, sign in known.items() if text in str(result)}
-            if not found:
-                self._clean = result, known
+        if known and not (found := self._search(event, known)):
+            self._clean = vars(event).get("result"), known
         if not found and self._redact is None:
             return event
         shown: E = _Redactor(sorted(found, key=len, reverse=True), self._redact).copy(event)
         return shown
+
+    def _search(self, event: ev.Event, known: dict[str, bytes]) -> dict[str, bytes]:
+        result, (clean, clean_of) = vars(event).get("result"), self._clean
+        if result is not None and result is clean and event.type == "step_finished" and known == clean_of:
+            return _within(event, known, {"result"})
+        if isinstance(result, str) and len(result) > _LONG_TEXT:  # its JSON would be a second copy
+            return _within(event, known, {"result"}) | {text: sign for text, sign in known.items() if text in result}
+        return _within(event, known)
 
 
 class _Redactor:

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 from toten.errors import TraceError
 from toten.trace.events import Event, RunFinished
@@ -29,6 +29,13 @@ class Superseded(TraceError):
 
 class Store(ABC):
     """Keeps the events of many runs, for many threads and processes. A subclass writes the four abstract methods."""
+
+    needs_loop_thread = True
+    """False lets a run append from its tool's thread, which suits a store that is local and never waits for long."""
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        cls.needs_loop_thread = vars(cls).get("needs_loop_thread", True)  # a parent cannot speak for a subclass's code
 
     @abstractmethod
     def append(self, run_id: str, sequence: int, line: bytes, summary: RunSummary | None) -> None:

@@ -25,6 +25,8 @@ _REMEMBERED_RUNS = 10_000
 class FolderStore(Store):
     """It has no index, so a list of runs reads the first line of every file."""
 
+    needs_loop_thread = False
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self._ends: dict[str, tuple[int, int]] = {}

@@ -8,6 +8,8 @@ from toten.trace.store import RunFilter, RunSummary, Store, Superseded
 class MemoryStore(Store):
     """Holds the same lines as any other store, so a run resumes from it just as it would from disk."""
 
+    needs_loop_thread = False
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._lines: dict[str, list[bytes]] = {}

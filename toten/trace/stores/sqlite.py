@@ -44,6 +44,7 @@ _UPDATE_RUN = f"UPDATE toten_runs SET ({CHANGING}) = (?, ?, ?, ?) WHERE run_id =
 class SqliteStore(SqlStore):
     """Serves the processes of one machine. With `fsync`, each event survives a power cut too, at a disk's pace."""
 
+    needs_loop_thread = False
     contains = "instr"
 
     def __init__(self, path: str | os.PathLike[str], *, fsync: bool = False) -> None:
