@@ -260,6 +260,15 @@ def test_retrying_errors_continues_the_rows_own_run(tmp_path):
     assert len(lines_of(tmp_path / "results.jsonl")) == 2
 
 
+def test_what_a_tool_works_out_as_it_is_used_is_no_change_of_the_loop(tmp_path):
+    loop = doubler()
+    first = [row.run_id for row in evaluate(loop, doubling(2), out=tmp_path)]
+    for each in loop.tools.values():
+        for name in dir(each):
+            getattr(each, name)
+    assert [row.run_id for row in evaluate(loop, doubling(2), out=tmp_path)] == first
+
+
 def test_a_bad_key_stops_the_batch_and_the_same_command_goes_on(tmp_path):
     loop = doubler(lambda _: AccessError("bad key"))
     with pytest.raises(AccessError):

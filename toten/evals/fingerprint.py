@@ -34,6 +34,8 @@ _Variable = tuple[int, str]
 """The id of a module's namespace or of a closure's cell, and a name."""
 
 _NO_EFFECT_ON_RESULTS = ("store", "listeners", "correlation_id")
+_CACHES = {name for name, each in vars(Tool).items() if isinstance(each, functools.cached_property)}
+"""What a tool holds only once it has been used."""
 _SCALARS = str | int | float | bytes | PurePath | Enum | None
 _VALUES = Decimal | date | time | timedelta | UUID
 _LIBRARIES = (
@@ -149,8 +151,7 @@ class _Description:
             case Model():
                 return self.of([type(value), value.name, value.profile, value.settings])
             case Tool():
-                plain = {key: part for key, part in vars(value).items() if isinstance(part, _SCALARS)}
-                plain.pop("digest", None)  # a cache, which is there only once it has been asked for
+                plain = {k: part for k, part in vars(value).items() if isinstance(part, _SCALARS) and k not in _CACHES}
                 return self.of([plain, value.parameters, value.returns, value.function, value.needs_approval])
             case Declared():
                 return self.of(value.input_schema)
