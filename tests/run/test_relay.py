@@ -8,13 +8,14 @@ import signal
 import threading
 import time
 import weakref
+from collections import Counter
 from contextlib import closing
 from typing import Annotated
 
 import pytest
 from pydantic import AfterValidator, BaseModel, Field
 
-from toten import AgenticLoop, Hooks, Plan, RunContext, tool
+from toten import AgenticLoop, Hooks, Limits, Plan, RunContext, tool
 from toten.run import pace, relay
 from toten.testing import ScriptedModel
 from toten.trace.stores.memory import MemoryStore
@@ -119,6 +120,43 @@ async def test_every_call_is_made_once_in_order_and_recorded_whether_it_is_slow_
         "call_started",
         "call_finished",
     ] * 300
+
+
+async def test_reads_that_have_been_quick_still_overlap_once_they_are_slow():
+    together = threading.Barrier(3)
+    step = tool(lambda n: n < 9 or together.wait(30) >= 0, read_only=True)
+    assert (await quick_calls(12, step, "b = all(a)").arun("Go")).output is True
+
+
+@pytest.mark.parametrize("slots", [1, 3, 16])
+async def test_quick_and_slow_reads_share_their_slots_and_wait_for_their_inputs(slots):
+    asyncio.get_running_loop().set_debug(True)  # which refuses any use of the loop from another thread
+    running, most, tries = set(), [], Counter()
+
+    def read(n: int) -> int:
+        running.add(n)
+        most.append(len(running))
+        time.sleep(0.003 * (n % 9 == 4))
+        running.remove(n)
+        tries[n] += 1
+        return n + 0 // (n != 13 or tries[n] > 1)
+
+    steps = ["a = [read(n) for n in range(30)]", "b = [read(n) for n in range(30, 60)]", "c = read(a[-1] + 100)"]
+    plan = Plan([*steps, "d = read(200)", "e = read(c + d) + sum(b)"], "e")
+    tools, limits = [tool(read, read_only=True, retries=1)], Limits(parallel_calls=slots)
+    result = await AgenticLoop(ScriptedModel([plan]), tools, critic=None, limits=limits).arun("Go")
+    assert (result.output, max(most) <= slots, tries.total()) == (329 + sum(range(30, 60)), True, 64)
+
+
+async def test_reads_that_only_yield_to_each_other_overlap():
+    arrived = []
+
+    async def step(n: int) -> None:
+        arrived.append(n)
+        while len(arrived) < 3:
+            await asyncio.sleep(0)
+
+    assert (await quick_calls(3, tool(step, read_only=True, timeout=30)).arun("Go")).output == 3
 
 
 async def later(n: int) -> int:

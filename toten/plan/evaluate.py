@@ -10,7 +10,7 @@ from toten.plan.budget import Budget
 from toten.plan.nodes import Reach
 from toten.plan.pure import EvaluationError, Pure, Scope, apply, bind, items_of
 from toten.run.given import Binding
-from toten.run.relay import home
+from toten.run.relay import home, relay
 from toten.run.stops import Paused
 from toten.tools.gate import CallFailed, Lost
 from toten.trace.values import Captured
@@ -34,7 +34,10 @@ class Caller(Protocol):
 
 
 async def side_by_side(jobs: Sequence[Callable[[], Coroutine[Any, Any, T]]], most: int = _MOST_TASKS) -> list[T]:
-    """Every job's result. A failure or a pause waits for the others, so what happens does not depend on timing."""
+    """Every job's result. A failure or a pause waits for the others, so what happens does not depend on timing.
+
+    One task takes the jobs in turn, and the others join it as soon as it has to wait.
+    """
     results: dict[int, T] = {}
     errors: dict[int, Exception] = {}
     queue = iter(enumerate(jobs))
@@ -46,13 +49,23 @@ async def side_by_side(jobs: Sequence[Callable[[], Coroutine[Any, Any, T]]], mos
             except (*FAILURES, Paused) as error:
                 errors[index] = error
 
+    async def worker() -> None:
+        try:
+            await relay(work(), waits=wake.set)
+        finally:
+            wake.set()
+
     await home()
-    workers = [asyncio.create_task(work()) for _ in range(min(len(jobs), most))]
+    wake = asyncio.Event()
+    workers = [asyncio.create_task(worker())]
     try:
+        await wake.wait()
+        if not workers[0].done():
+            workers += [asyncio.create_task(worker()) for _ in range(min(len(jobs), most) - 1)]
         await asyncio.gather(*workers)
     except BaseException:
-        for worker in workers:
-            worker.cancel()
+        for task in workers:
+            task.cancel()
         await asyncio.gather(*workers, return_exceptions=True)
         raise
     ordered = [errors[index] for index in sorted(errors)]

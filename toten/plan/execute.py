@@ -1,6 +1,7 @@
 """Runs a plan's steps: each effect alone and in the order written, and the reads between them side by side."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from toten.plan.evaluate import FAILURES, Caller, Evaluation, side_by_side, summ
 from toten.plan.nodes import Program, Reach, Statement
 from toten.plan.pure import bind
 from toten.run.given import Binding
+from toten.run.relay import home
 from toten.tools.effects import Repeated
 from toten.trace.values import Captured, capture
 
@@ -63,20 +65,25 @@ class Execution:
             self._names.update(self._bound.get(statement.index, {}))
 
     async def _together(self, stage: Sequence[Statement]) -> None:
-        ended: dict[int, asyncio.Event] = {statement.index: asyncio.Event() for statement in stage}
-        settled: set[int] = set()
+        members, ended, settled = {statement.index for statement in stage}, set[int](), set[int]()
+        endings: dict[int, asyncio.Event] = defaultdict(asyncio.Event)
 
         async def when_ready(statement: Statement) -> None:
             try:
-                awaited = [index for index in statement.uses if index in ended]
+                awaited = statement.uses & members
                 for index in awaited:
-                    await ended[index].wait()
+                    if index not in ended:
+                        await home()
+                        await endings[index].wait()
                 # A step behind a paused one is neither failed nor skipped: it is still to come.
                 if settled.issuperset(awaited):
                     await self._step(statement)
                     settled.add(statement.index)
             finally:
-                ended[statement.index].set()
+                ended.add(statement.index)
+                if statement.index in endings:
+                    await home()
+                    endings[statement.index].set()
 
         await side_by_side([partial(when_ready, statement) for statement in stage], most=len(stage))
 

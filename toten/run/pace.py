@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from toten.run.relay import STRETCH_SECONDS, home
+from toten.run.relay import STRETCH_SECONDS, home, pause
 
 _IDLE_ROUND_SECONDS = 0.000_2
 _latest_urgent = object()
@@ -26,15 +26,15 @@ class Pace:
         """Whether the event loop had no other work just now. If it had, it does better at that than at standing by."""
         self._stretch_ends, self._heard = 0.0, _latest_urgent
 
-    def is_due(self, has_effects: bool) -> bool:
-        """Whether to give way before the next call."""
-        return self._heard is not _latest_urgent or (has_effects and time.perf_counter() > self._stretch_ends)
+    def is_due(self, is_timed: bool) -> bool:
+        """Whether to give way before the next call. With `is_timed`, the end of a stretch is reason enough."""
+        return self._heard is not _latest_urgent or (is_timed and time.perf_counter() > self._stretch_ends)
 
     async def give_way(self) -> None:
         """Let in other tasks, a cancellation or a watcher's reaction."""
         await home()
         urgent, began = _latest_urgent, time.perf_counter()
-        await asyncio.sleep(0)
+        await pause()
         now = time.perf_counter()
         self._stretch_ends, self._heard = now + STRETCH_SECONDS, urgent
         self.is_alone = now - began < _IDLE_ROUND_SECONDS

@@ -27,6 +27,7 @@ class _Here(threading.local):
 
 
 _here = _Here()
+_PAUSE = object()
 
 
 @dataclass(slots=True)
@@ -50,8 +51,14 @@ def home() -> Generator[None, None, None]:
 
 
 @types.coroutine
-def relay(work: Awaitable[T]) -> Generator[Any, None, T]:
-    """Await work that may go on errands."""
+def pause() -> Generator[object, None, None]:
+    """Within `relay`, and at home, let the event loop go round once. This does not count as waiting."""
+    yield _PAUSE
+
+
+@types.coroutine
+def relay(work: Awaitable[T], waits: Callable[[], object] = lambda: None) -> Generator[Any, None, T]:
+    """Await work that may go on errands. `waits` is called whenever the work has to wait for something."""
     steps = _ending_at_home(work)
     resume: Callable[[Any], Any] = steps.send
     given: Any = None
@@ -61,9 +68,15 @@ def relay(work: Awaitable[T]) -> Generator[Any, None, T]:
         except StopIteration as end:
             result: T = end.value
             return result
+        resume = steps.send
         try:
-            resume = steps.send
-            given = _Loan(steps, wanted).stand_by() if isinstance(wanted, Errand) else (yield wanted)
+            if isinstance(wanted, Errand):
+                given = _Loan(steps, wanted).stand_by()
+            elif wanted is _PAUSE:
+                given = yield
+            else:
+                waits()
+                given = yield wanted
         except BaseException as error:  # such as the task's cancellation
             resume, given = steps.throw, error
 

@@ -55,13 +55,13 @@ class Gate:
     ) -> Captured:
         """The call's result. Raises `CallFailed` or `Repeated` for the model, or `Paused` for a person.
 
-        A call of a tool that has effects must be awaited within `relay`.
+        It must be awaited within `relay`.
         """
         has_effects = not tool.read_only
-        if self._pace.is_due(has_effects) or (has_effects and self.run.journal.listeners):
+        if self._pace.is_due(has_effects or tool.is_quick) or (has_effects and self.run.journal.listeners):
             await self._pace.give_way()
-        is_errand = has_effects and self._pace.is_alone and tool.is_quick  # reads must overlap
-        stays_away = is_errand and not _is_attended(self.run, tool)
+        is_errand = self._pace.is_alone and tool.is_quick
+        stays_away = is_errand and not _needs_loop_thread(self.run, tool)
         if not stays_away:
             await home()
         # The model of an open step has read whatever that step has seen, whether or not this call uses it.
@@ -117,9 +117,9 @@ class Gate:
         return ending
 
 
-def _is_attended(run: Run, tool: Tool) -> bool:
-    """Whether more of the user's code than the tool runs around a call. It may count on the event loop's thread."""
-    return bool(run.policy.hooks) or tool.calls_back or run.journal.calls_back
+def _needs_loop_thread(run: Run, tool: Tool) -> bool:
+    """Whether code around a call may count on its thread: the user's may, and that of tenacity does."""
+    return bool(run.policy.hooks or tool.retries) or tool.calls_back or run.journal.calls_back
 
 
 def _effects_in(calls: Iterable[Call]) -> Iterator[Call]:
@@ -171,10 +171,18 @@ class _Call:
             return self._finish("refused", error=capture(str(refusal)).json)
         if given:
             return self._finish("ok", capture(given.value, self.tool.declared))
-        if not self.tool.read_only:
-            return await self._execute()
-        async with self.run.slots:
-            return await self._execute()
+        return await (self._in_a_slot() if self.tool.read_only else self._execute())
+
+    async def _in_a_slot(self) -> _Ending:
+        """Only the event loop's thread can queue for a slot, or hand one on."""
+        if (slots := self.run.slots).locked():
+            await home()
+        async with slots:
+            try:
+                return await self._execute()
+            finally:
+                if slots.locked():
+                    await home()
 
     async def _execute(self) -> _Ending:
         if not (self.tool.runs_models and self.run.journal.find(CallStarted, self.address)):  # or it only carries on
