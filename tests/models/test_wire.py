@@ -1,5 +1,7 @@
 """Replies as servers really send them."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.chat_server import USAGE, Stream, Whole, call, chunk, completion, error, parts_of, reply_of
@@ -267,7 +269,10 @@ async def test_a_long_reply_does_not_time_out_while_tokens_flow(serve):
     assert server.requests[0]["stream"]
 
 
-async def test_a_silent_server_times_out_and_is_then_asked_to_stream(serve):
+@pytest.mark.parametrize("is_busy", [False, True])
+async def test_a_silent_server_times_out_and_is_then_asked_to_stream(serve, is_busy, monkeypatch):
+    if is_busy:  # the event loop comes to the response so late that the silence is all but over
+        monkeypatch.setattr("toten.models.wire.connection.time", SimpleNamespace(monotonic=lambda: 0))
     server = serve([Stream([5.0]), "a", "a"])
     assert (await reply_of(server.model(timeout=0.3))).text == "a"
     assert [bool(body.get("stream")) for body in server.requests[:2]] == [False, True]

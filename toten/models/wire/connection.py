@@ -143,9 +143,12 @@ class Connection:
             raise ProviderError(f"{self.address} sent a reply of over {MAX_REPLY_BYTES >> 20} MB; set max_tokens.")
 
     def _broken(self, error: BaseException, since: float) -> Transient:
+        from toten.models.wire import sdk
+
         while error.__cause__:
             error = error.__cause__
-        if time.monotonic() - since >= self._timeout:
+        # The transport's clock may have started well before `since`, if the event loop was busy.
+        if isinstance(error, sdk.ReadTimeout) or time.monotonic() - since >= self._timeout:
             return Silent(f"{self.address} sent nothing for {self._timeout:g} seconds; raise the model's timeout.")
         if self._answered:
             return Transient(f"The connection to {self.address} broke ({describe(error)}).")

@@ -10,13 +10,13 @@ from typing import Any
 from toten.models.wire.collector import paused
 
 with paused():
-    import aiohttp  # noqa: F401
+    import aiohttp
     import httpx2
     import openai
     from openai._base_client import AsyncAPIClient
     from openai._models import FinalRequestOptions
 
-Response, APIStatusError = httpx2.Response, openai.APIStatusError
+Response, APIStatusError, ReadTimeout = httpx2.Response, openai.APIStatusError, aiohttp.SocketTimeoutError
 
 _CONNECT_SECONDS = 10
 _KEEP_ALIVE_SECONDS = 30
