@@ -13,7 +13,7 @@ from toten.trace.terminal import printable
 
 COMMANDS = ("run", "resume", "chat", "trace", "eval", "compare", "worker", "mcp", "config")
 """Each is a function, or a Typer of subcommands, in the module of the same name."""
-_ASKING_A_MODEL = ("run", "resume", "eval")
+_ASKING_A_MODEL = ("run", "resume", "eval", "worker")
 
 
 def build(wanted: str | None) -> typer.Typer:
