@@ -46,6 +46,7 @@ def test_not_stated_is_overruled_where_the_goal_names_the_very_field():
         ("Who drives IC41, and how old are they?", [TRAIN, DRIVER, "d.name"], "two things"),
         ("Who drives IC41?", [TRAIN, "t.driver_id"], "asks for a name"),
         ("How many seats has IC41?", [TRAIN, "t.seats + 40"], "The figure 40"),
+        ("How many seats has IC41 at Pier Nine?", [TRAIN, "t.seats + 9 if 'Pier Nine' else 0"], "The figure 9"),
         ("How many more seats has IC41 than RE9?", [TRAIN, OTHER, "u.seats - t.seats"], "negative"),
         ("How old is the driver of IC41?", [TRAIN, DRIVER, "d.depot"], "asks for a number"),
         ("How old is driver D-2?", ["41"], "no source"),

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from toten.phases.notes import counts, figures, given_text, scalars
+from toten.phases.notes import figures, given_text, scalars
 from toten.phases.small.case import Case
 from toten.phases.small.question import Question
 from toten.phases.small.tried import found_nothing
@@ -77,7 +77,7 @@ def _constants(case: Case) -> set[str]:
 
 def _invented_figures(case: Case, text: str) -> Iterator[str]:
     sources = "\n".join([given_text(case.run), *(as_text(call.result) for call in case.calls)])
-    said = counts(case.question.text)
+    said = case.question.counts
     factors = (
         said | {7, 12, 24, 60, 100, 365, 1000} if case.unexplained & _CONVERTED or "%" in case.question.text else said
     )

@@ -35,9 +35,8 @@ def named(clues: Clues) -> Iterator[Value]:
             signs.LIKE_A_VERB: text.endswith(("ed", "ing", "ly")),
         }
         yield literal(clues, text).signed(those(text, found))
-    for count, word in enumerate(COUNTS):
-        if count > 1 and question.says(word):
-            yield literal(clues, count, word).signed(each(signs.SKETCHED_WORD, word))
+    for count in sorted(question.counts - {0, 1}):
+        yield literal(clues, count, COUNTS[count]).signed(each(signs.SKETCHED_WORD, COUNTS[count]))
 
 
 def _readings(clues: Clues, text: str) -> Iterator[Value]:

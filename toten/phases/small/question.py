@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from toten.phases.notes import counts
 from toten.phases.small.words import FILLER, GENERIC, MONEY, NO_WORDS, Words, stems, whole, words
 
 _FIGURE = r"(?<![\w-])-?\d{1,3}(?:,\d{3})+(?:\.\d+)?\b|(?<!\S)-\d+(?:\.\d+)?\b"
@@ -71,6 +72,8 @@ class Question:
         """Names, ids and figures."""
         self._plain = re.sub("|".join(map(whole, self.mentions)) or "$", "§", self.text)
         self.words = words(self._plain)
+        self.counts = counts(self._plain)
+        """The numbers that it spells out in words, other than in a name."""
         self.cues = {cue: words(" ".join(said)) for cue, pattern in _CUES.items() if (said := self._find(pattern))}
         """The operations that the goal may ask for, each with the words that do so."""
         self.measures = NO_WORDS.union(*(words(names) for pattern, names in _MEASURES.items() if self.says(pattern)))
