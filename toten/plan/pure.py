@@ -63,17 +63,16 @@ class Pure:
         return [self.value(node, scope) for node in nodes], frozenset(self._seen)
 
     def value(self, node: n.Node, scope: Scope) -> Any:
-        # `isinstance` takes a third of the time of a class pattern, and these two are nearly every node.
-        if isinstance(node, n.Apply):
-            self.budget.spend(1)
-            args = [each.value if type(each) is n.Constant else self.value(each, scope) for each in node.arguments]
-            keywords = node.keywords and {name: self.value(each, scope) for name, each in node.keywords.items()}
-            return apply(node, args, keywords, self.budget)
-        if isinstance(node, n.Local):
-            return scope[node.name]
         match node:
             case n.Constant():
                 return node.value
+            case n.Local():
+                return scope[node.name]
+            case n.Apply():
+                self.budget.spend(1)
+                args = [self.value(each, scope) for each in node.arguments]
+                keywords = node.keywords and {name: self.value(each, scope) for name, each in node.keywords.items()}
+                return apply(node, args, keywords, self.budget)
             case n.Reference():
                 binding = self._look_up(node)
                 if isinstance(binding.value, Lost):

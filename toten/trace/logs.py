@@ -21,7 +21,7 @@ def logs_events() -> bool:
 
 def log_event(event: ev.Event) -> None:
     """Log a stored event at INFO."""
-    if LOGGER.isEnabledFor(logging.INFO):
+    if logs_events():
         fields = {name: vars(event)[name] for name in _FIELDS if vars(event).get(name)}
         _logger().info(event.type, **_binding(event), **fields)
 

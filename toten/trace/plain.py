@@ -101,16 +101,6 @@ def is_simple(value: Any) -> bool:
     return value is None or kind is bool or (kind is float and math.isfinite(value))
 
 
-def is_flat_record(value: Any) -> bool:
-    """Whether a value is a JSON object whose fields have no parts, as most arguments and many results are."""
-    if type(value) is not dict:
-        return False
-    for key, item in value.items():  # noqa: SIM110  (`all` would cost as much as the copy that this saves)
-        if not (type(key) is str and key.isascii() and is_simple(item)):
-            return False
-    return True
-
-
 class Simplifier:
     """Copies one value as plain data. `is_json` then says whether the copy is JSON as it stands."""
 

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from toten.declared import Declared, declare
 from toten.errors import TraceError, describe
 from toten.files import File
-from toten.trace.plain import Simplifier, StandIn, in_order, is_flat_record, is_simple, original, plain
+from toten.trace.plain import Simplifier, StandIn, in_order, is_simple, original, plain
 from toten.types import Data
 
 T = TypeVar("T")
@@ -53,8 +53,6 @@ def capture(value: Any, declared: Declared | None = None) -> Captured:
     """Convert a value once. Later changes to the value do not reach the copy."""
     if is_simple(value):
         return Captured(value, value)
-    if is_flat_record(value):
-        return Captured(record := value.copy(), record)
     simplifier = Simplifier()
     data = simplifier.copy(value)
     if simplifier.is_json:
